@@ -1,0 +1,125 @@
+"""How the four engines differ, one row each.
+
+The vLLM and llama.cpp rows follow replies from running servers; the SGLang and TensorRT-LLM rows follow their source.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.support import engine_requests
+
+
+def nested_error(message, status, kind):
+    return {"error": {"message": message, "type": kind, "param": None, "code": status}}
+
+
+def flat_error(message, status, kind):
+    return {"object": "error", **nested_error(message, status, kind)["error"]}
+
+
+def logprob_arrays(tokens):
+    return {
+        "tokens": [token.text for token in tokens],
+        "token_logprobs": [token.logprob for token in tokens],
+        "top_logprobs": [dict(token.alternatives) for token in tokens],
+        "text_offset": [0] * len(tokens),
+    }
+
+
+def logprob_entries(tokens):
+    def entry(text, logprob):
+        return {"token": text, "bytes": list(text.encode()), "logprob": logprob}
+
+    return {
+        "content": [
+            entry(token.text, token.logprob) | {"top_logprobs": [entry(*other) for other in token.alternatives]}
+            for token in tokens
+        ]
+    }
+
+
+def drops_special(added_token, request):
+    return added_token.special and request.skip_special_tokens
+
+
+def drops_control(added_token, request):
+    is_control = added_token.special or added_token.content.startswith("<｜")
+    return is_control and added_token.content not in request.preserved_tokens
+
+
+@dataclass(frozen=True)
+class EngineKind:
+    request: type[engine_requests.CompletionRequest]
+    card: Callable  # (root, context) -> this engine's own fields in /v1/models
+    overflow: str
+    overflow_type: str = "BadRequestError"
+    error: Callable = nested_error
+    default_max_tokens: int | None = None
+    # (prompt tokens, max_tokens, context) -> a message, where the engine refuses instead of clamping
+    max_tokens_refusal: Callable = lambda *_: None
+    checks_model: bool = False
+    drops: Callable = drops_special
+    shows_eos: bool = False
+    logprobs: Callable = logprob_arrays
+    logprobs_from: int = 0  # the least `logprobs` that turns them on
+    max_logprobs: int | None = None
+    matched_stop_field: str | None = "stop_reason"
+    reports_eos_as_stop: bool = False
+    usage_with_finish: bool = False
+    tokenize_route: str = "/tokenize"
+    tokenize_field: str = "prompt"
+    info_routes: Callable = lambda root, context: {}
+
+
+KINDS = {
+    "vllm": EngineKind(
+        request=engine_requests.VllmRequest,
+        card=lambda root, context: {"owned_by": "vllm", "root": root, "max_model_len": context},
+        overflow="This model's maximum context length is {context} tokens. However, your prompt contains {prompt} "
+        "input tokens, which exceeds this limit even without any output tokens.",
+        default_max_tokens=16,
+        max_tokens_refusal=lambda prompt, wanted, context: (
+            wanted > context and f"max_tokens={wanted} cannot be greater than max_model_len={context}."
+        ),
+        checks_model=True,
+        max_logprobs=20,
+    ),
+    "sglang": EngineKind(
+        request=engine_requests.SglangRequest,
+        card=lambda root, context: {"owned_by": "sglang", "max_model_len": context},
+        overflow="The input ({prompt} tokens) is longer than the model's context length ({context} tokens).",
+        error=flat_error,
+        default_max_tokens=16,
+        max_tokens_refusal=lambda prompt, wanted, context: (
+            prompt + wanted > context
+            and f"Requested token count exceeds the model's maximum context length of {context} tokens."
+        ),
+        matched_stop_field="matched_stop",
+        reports_eos_as_stop=True,
+        info_routes=lambda root, context: {"/model_info": {"model_path": root, "tokenizer_path": root}},
+    ),
+    "tensorrt-llm": EngineKind(
+        request=engine_requests.TensorRtRequest,
+        card=lambda root, context: {"owned_by": "tensorrt_llm"},
+        overflow="The sum of prompt length ({prompt}) and query length (0) should not exceed max_seq_len ({context})",
+        error=flat_error,
+        shows_eos=True,
+        logprobs_from=1,
+        tokenize_route="/_internal/tokenize",
+    ),
+    "llama.cpp": EngineKind(
+        request=engine_requests.LlamaCppRequest,
+        card=lambda root, context: {"owned_by": "llamacpp", "meta": {"n_ctx": context, "n_ctx_train": 1 << 20}},
+        overflow="request ({prompt} tokens) exceeds the available context size ({context} tokens), try increasing it",
+        overflow_type="exceed_context_size_error",
+        drops=drops_control,
+        logprobs=logprob_entries,
+        logprobs_from=1,
+        matched_stop_field=None,
+        usage_with_finish=True,
+        tokenize_field="content",
+        info_routes=lambda root, context: {
+            "/props": {"default_generation_settings": {"n_ctx": context}, "model_path": f"{root}/model.gguf"}
+        },
+    ),
+}

@@ -1,0 +1,261 @@
+"""A stand-in for an inference engine, on a real socket, that recites a script and is as strict as the real one."""
+
+import asyncio
+import json
+import ssl
+import tempfile
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import pydantic
+import trustme
+from aiohttp import web
+from multidict import CIMultiDictProxy
+from tokenizers import Tokenizer
+
+from tests.support.checkpoints import checkpoint, reference_tokenizer
+from tests.support.engine_kinds import KINDS, nested_error
+from tests.support.generation import generate, only_instance
+
+DONE = b"data: [DONE]\n\n"
+
+
+def sse(payload):
+    return b"data: %b\n\n" % json.dumps(payload, ensure_ascii=False).encode()
+
+
+def text_event(text, finish=None):
+    """One well-formed stream event, for a fault to send before it misbehaves."""
+    return sse({"choices": [{"index": 0, "text": text, "finish_reason": finish}]})
+
+
+async def open_stream(request):
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    return response
+
+
+@dataclass
+class EngineRequest:
+    """One request to /v1/completions, as the engine saw it."""
+
+    body: dict
+    headers: CIMultiDictProxy
+    tokenizer: Tokenizer = field(repr=False)
+    schema: dict | None = None  # the JSON schema that this engine would have enforced
+    usage: dict | None = None
+    aborted: bool = False
+
+    @property
+    def ids(self):
+        prompt = self.body["prompt"]
+        return self.tokenizer.encode(prompt, add_special_tokens=False).ids if isinstance(prompt, str) else prompt
+
+    @cached_property
+    def prompt(self):
+        return self.tokenizer.decode(self.ids, skip_special_tokens=False)
+
+
+class RefusalError(Exception):
+    def __init__(self, message, status=400, kind="BadRequestError"):
+        super().__init__(message, status, kind)
+        self.status = status
+
+
+class ScriptedEngine:
+    """Serves /v1/completions, /v1/models and the tokenize route of one of `KINDS`.
+
+    Set these at any time; `reset()` puts them back:
+
+    script         the model's output, without EOS: a string, or a function of (prompt text, request body)
+    cuts           "tokens", "characters" or "whole": how much text goes in one event
+    delay, pause   seconds before the first event, and after each one
+    finish         a finish reason to send in place of the true one, such as "abort"
+    cached_tokens  the prefix cache hits to report
+    constrains     False to ignore schemas, as TensorRT-LLM does without guided decoding
+    fault          an async function of the aiohttp request that answers /v1/completions itself, or returns None
+    chat_template  a function from a chat request's body to the prompt that the engine's own endpoint would render
+
+    Read `requests` (completions only), `paths` (every route), `active`, and the events `started` and `aborted`.
+    The model's `root` is its tokenizer folder. With `tls`, `ca_file` is the authority to trust.
+    """
+
+    def __init__(self, profile, kind="vllm", context=1 << 20, *, model="deepseek", root=None, key=None, tls=False):
+        self.kind, self.context, self.model, self.key = KINDS[kind], context, model, key
+        self.tokenizer, self.root = reference_tokenizer(profile), str(root or checkpoint(profile))
+        self.port, self.active, self._runner = 0, 0, None
+        self._tls = self._issue_certificate() if tls else None
+        self.reset()
+
+    def reset(self):
+        self.script, self.cuts, self.delay, self.pause = "", "tokens", 0, 0
+        self.finish, self.cached_tokens, self.constrains = None, 0, True
+        self.fault = self.chat_template = None
+        self.requests, self.paths = [], []
+        self.started, self.aborted = asyncio.Event(), asyncio.Event()
+
+    @property
+    def url(self):
+        return f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}"
+
+    async def __aenter__(self):
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_):
+        await self.stop()
+
+    async def start(self):
+        """Listens; after `stop()`, on the same port again."""
+        app = web.Application(client_max_size=1 << 28, middlewares=[self._guard])
+        app.router.add_post("/v1/completions", self._completions)
+        app.router.add_post("/v1/chat/completions", self._chat)
+        app.router.add_post(self.kind.tokenize_route, self._tokenize)
+        app.router.add_get("/v1/models", self._models)
+        for route in self.kind.info_routes(self.root, self.context):
+            app.router.add_get(route, self._info)
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, keepalive_timeout=5)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port, ssl_context=self._tls, backlog=2048).start()
+        self.port = self._runner.addresses[0][1]
+
+    async def stop(self):
+        """Dies as a killed process does: every connection drops, mid-stream or idle."""
+        if runner := self._runner:
+            self._runner = None
+            for site in runner.sites:
+                await site.stop()
+            for connection in runner.server.connections:
+                if connection.transport:
+                    connection.transport.abort()
+            await runner.cleanup()
+
+    def _issue_certificate(self):
+        authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert("127.0.0.1").configure_cert(context)
+        self._ca_folder = tempfile.TemporaryDirectory()
+        self.ca_file = Path(self._ca_folder.name, "ca.pem")
+        authority.cert_pem.write_to_path(self.ca_file)
+        return context
+
+    @web.middleware
+    async def _guard(self, request, handler):
+        self.paths.append(request.path)
+        if self.key and request.headers.get("Authorization") != f"Bearer {self.key}":
+            return web.json_response({"error": "Unauthorized"}, status=401)
+        try:
+            return await handler(request)
+        except RefusalError as refusal:
+            return web.json_response(self.kind.error(*refusal.args), status=refusal.status)
+
+    async def _models(self, _):
+        card = {"id": self.model, "object": "model", "created": 1, **self.kind.card(self.root, self.context)}
+        return web.json_response({"object": "list", "data": [card]})
+
+    async def _info(self, request):
+        return web.json_response(self.kind.info_routes(self.root, self.context)[request.path])
+
+    async def _tokenize(self, request):
+        text = (await request.json()).get(self.kind.tokenize_field, "")
+        return web.json_response({"tokens": self.tokenizer.encode(text, add_special_tokens=False).ids})
+
+    async def _chat(self, request):
+        if not self.chat_template:
+            raise RefusalError("This model has no chat template.")
+        ids = self.tokenizer.encode(self.chat_template(await request.json()), add_special_tokens=False).ids
+        choice = {"index": 0, "message": {"role": "assistant", "content": "Hi"}, "finish_reason": "length"}
+        return web.json_response({"choices": [choice], "usage": self._usage(len(ids), 1)})
+
+    async def _completions(self, request):
+        seen = EngineRequest(await request.json(), request.headers, self.tokenizer)
+        self.requests.append(seen)
+        self.started.set()
+        self.active += 1
+        try:
+            if self.fault and (response := await self.fault(request)) is not None:
+                return response
+            return await self._answer(request, seen)
+        except (asyncio.CancelledError, ConnectionError):
+            seen.aborted = True
+            self.aborted.set()
+            raise asyncio.CancelledError from None
+        finally:
+            self.active -= 1
+
+    async def _answer(self, request, seen):
+        asked = self._validate(seen.body)
+        prompt_tokens = len(seen.ids)
+        limit = self._token_limit(prompt_tokens, asked.max_tokens)
+        seen.schema = asked.schema_to_enforce() if self.constrains else None
+        generation = generate(self._output(seen), self.tokenizer, self.kind, asked, limit)
+        seen.usage = self._usage(prompt_tokens, len(generation.tokens))
+        if not asked.stream:
+            choice = self._choice(asked, generation.text, generation.tokens) | self._ending(generation)
+            return web.json_response(self._reply([choice], usage=seen.usage))
+        response = await open_stream(request)
+        await asyncio.sleep(self.delay)
+        for event in self._events(asked, generation, seen.usage):
+            await response.write(event)
+            await asyncio.sleep(self.pause)
+        return response
+
+    def _validate(self, body):
+        try:
+            asked = self.kind.request.model_validate(body)
+        except pydantic.ValidationError as error:
+            raise RefusalError(str(error.errors(include_url=False, include_input=False))) from None
+        if self.kind.checks_model and asked.model not in (None, self.model):
+            raise RefusalError(f"The model `{asked.model}` does not exist.", 404, "NotFoundError")
+        return asked
+
+    def _token_limit(self, prompt_tokens, max_tokens):
+        room = self.context - prompt_tokens
+        if room < 1:
+            message = self.kind.overflow.format(prompt=prompt_tokens, context=self.context)
+            raise RefusalError(message, kind=self.kind.overflow_type)
+        wanted = max_tokens or self.kind.default_max_tokens or room
+        if message := self.kind.max_tokens_refusal(prompt_tokens, wanted, self.context):
+            raise RefusalError(message)
+        return min(wanted, room)
+
+    def _output(self, seen):
+        # A grammar that leaves no choice decides the output; under any other the script plays the model.
+        if forced := only_instance(seen.schema):
+            return json.dumps(forced[0])
+        return self.script(seen.prompt, seen.body) if callable(self.script) else self.script
+
+    def _events(self, asked, generation, usage):
+        if (most := self.kind.max_logprobs) and (asked.logprobs or 0) > most:
+            message = f"Requested sample logprobs of {asked.logprobs}, which is greater than max allowed: {most}"
+            yield sse(nested_error(message, 400, "BadRequestError")) + DONE
+            return
+        for text, tokens in generation.pieces(self.cuts):
+            yield sse(self._reply([self._choice(asked, text, tokens)]))
+        last = [self._choice(asked, "", []) | self._ending(generation)]
+        if self.kind.usage_with_finish:
+            yield sse(self._reply(last, usage=usage)) + DONE
+        elif asked.stream_options and asked.stream_options.include_usage:
+            yield sse(self._reply(last)) + sse(self._reply([], usage=usage)) + DONE
+        else:
+            yield sse(self._reply(last)) + DONE
+
+    def _choice(self, asked, text, tokens):
+        wanted = tokens and asked.logprobs is not None and asked.logprobs >= self.kind.logprobs_from
+        logprobs = self.kind.logprobs(tokens) if wanted else None
+        return {"index": 0, "text": text, "logprobs": logprobs, "finish_reason": None}
+
+    def _ending(self, generation):
+        name = self.kind.matched_stop_field
+        return {"finish_reason": self.finish or generation.finish} | ({name: generation.matched_stop} if name else {})
+
+    def _reply(self, choices, **extra):
+        return {"id": "cmpl-1", "object": "text_completion", "model": self.model, "choices": choices, **extra}
+
+    def _usage(self, prompt_tokens, completion_tokens):
+        return {
+            "prompt_tokens": prompt_tokens,
+            "completion_tokens": completion_tokens,
+            "total_tokens": prompt_tokens + completion_tokens,
+            "prompt_tokens_details": {"cached_tokens": min(self.cached_tokens, prompt_tokens)},
+        }
