@@ -6,22 +6,27 @@ The vLLM and llama.cpp rows follow replies from running servers; the SGLang and 
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pydantic import BaseModel
+
 from tests.support import engine_requests
 
+# Speculative decoding, the usual way to run DeepSeek on SGLang, takes these from the context.
+SGLANG_DRAFT_TOKENS = 4
 
-def nested_error(message, status, kind):
-    return {"error": {"message": message, "type": kind, "param": None, "code": status}}
+
+def nested_error(message, code, kind):
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
-def flat_error(message, status, kind):
-    return {"object": "error", **nested_error(message, status, kind)["error"]}
+def flat_error(message, code, kind):
+    return {"object": "error", **nested_error(message, code, kind)["error"]}
 
 
 def logprob_arrays(tokens):
     return {
         "tokens": [token.text for token in tokens],
         "token_logprobs": [token.logprob for token in tokens],
-        "top_logprobs": [dict(token.alternatives) for token in tokens],
+        "top_logprobs": [dict(token.alternatives) for token in tokens if token.alternatives],
         "text_offset": [0] * len(tokens),
     }
 
@@ -53,6 +58,7 @@ class EngineKind:
     card: Callable  # (root, context) -> this engine's own fields in /v1/models
     overflow: str
     overflow_type: str = "BadRequestError"
+    overflow_code: str | int = 400
     error: Callable = nested_error
     default_max_tokens: int | None = None
     # (prompt tokens, max_tokens, context) -> a message, where the engine refuses instead of clamping
@@ -62,12 +68,13 @@ class EngineKind:
     shows_eos: bool = False
     logprobs: Callable = logprob_arrays
     logprobs_from: int = 0  # the least `logprobs` that turns them on
+    least_alternatives: int = 0
     max_logprobs: int | None = None
     matched_stop_field: str | None = "stop_reason"
     reports_eos_as_stop: bool = False
     usage_with_finish: bool = False
     tokenize_route: str = "/tokenize"
-    tokenize_field: str = "prompt"
+    tokenize_request: type[BaseModel] = engine_requests.TokenizeRequest
     info_routes: Callable = lambda root, context: {}
 
 
@@ -82,6 +89,7 @@ KINDS = {
             wanted > context and f"max_tokens={wanted} cannot be greater than max_model_len={context}."
         ),
         checks_model=True,
+        least_alternatives=1,
         max_logprobs=20,
     ),
     "sglang": EngineKind(
@@ -91,21 +99,33 @@ KINDS = {
         error=flat_error,
         default_max_tokens=16,
         max_tokens_refusal=lambda prompt, wanted, context: (
-            prompt + wanted > context
+            prompt + wanted + SGLANG_DRAFT_TOKENS > context
             and f"Requested token count exceeds the model's maximum context length of {context} tokens."
         ),
         matched_stop_field="matched_stop",
         reports_eos_as_stop=True,
-        info_routes=lambda root, context: {"/model_info": {"model_path": root, "tokenizer_path": root}},
+        info_routes=lambda root, context: {
+            "/model_info": {"model_path": root, "tokenizer_path": root},
+            "/server_info": {
+                "model_path": root,
+                "tokenizer_path": root,
+                "enable_deterministic_inference": False,
+                "enable_priority_scheduling": False,
+                "schedule_low_priority_values_first": False,
+            },
+        },
     ),
     "tensorrt-llm": EngineKind(
         request=engine_requests.TensorRtRequest,
         card=lambda root, context: {"owned_by": "tensorrt_llm"},
-        overflow="The sum of prompt length ({prompt}) and query length (0) should not exceed max_seq_len ({context})",
+        overflow="This model's maximum context length is {context} tokens. However, your messages resulted in "
+        "{prompt} tokens. Please reduce the length of the messages.",
+        overflow_code="context_length_exceeded",
         error=flat_error,
         shows_eos=True,
         logprobs_from=1,
         tokenize_route="/_internal/tokenize",
+        tokenize_request=engine_requests.TensorRtTokenizeRequest,
     ),
     "llama.cpp": EngineKind(
         request=engine_requests.LlamaCppRequest,
@@ -117,7 +137,7 @@ KINDS = {
         logprobs_from=1,
         matched_stop_field=None,
         usage_with_finish=True,
-        tokenize_field="content",
+        tokenize_request=engine_requests.LlamaCppTokenizeRequest,
         info_routes=lambda root, context: {
             "/props": {"default_generation_settings": {"n_ctx": context}, "model_path": f"{root}/model.gguf"}
         },

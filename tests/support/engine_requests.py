@@ -1,6 +1,6 @@
-"""What each engine accepts on /v1/completions: its fields, their ranges and defaults, and where null is refused."""
+"""What each engine accepts in a request: the fields, their ranges and defaults, and where null is refused."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,6 +9,16 @@ Temperature = Annotated[float, Field(ge=0)]
 TopP = Annotated[float, Field(gt=0, le=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[int, Field(ge=1)]
+Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+
+
+def openai_schema(response_format):
+    match response_format:
+        case {"type": "json_schema", "json_schema": {"schema": schema}}:
+            return schema
+        case {"type": "json_object"}:
+            return {"type": "object"}
+    return None
 
 
 class Closed(BaseModel):
@@ -29,14 +39,6 @@ class CompletionRequest(BaseModel):
     logprobs: int | None = None
     skip_special_tokens: bool = True
 
-    def schema_to_enforce(self):
-        match self.response_format:
-            case {"type": "json_schema", "json_schema": {"schema": schema}}:
-                return schema
-            case {"type": "json_object"}:
-                return {"type": "object"}
-        return None
-
 
 class VllmRequest(CompletionRequest):
     max_tokens: Positive | None = 16
@@ -48,14 +50,24 @@ class VllmRequest(CompletionRequest):
     presence_penalty: Penalty | None = None
     frequency_penalty: Penalty | None = None
     repetition_penalty: Annotated[float, Field(gt=0)] | None = None
-    seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
+    seed: Int64 | None = None
     cache_salt: Annotated[str, Field(min_length=1)] | None = None
     priority: int = 0
     response_format: dict[str, Any] | None = None
     structured_outputs: dict[str, Any] | None = None
 
     def schema_to_enforce(self):
-        return (self.structured_outputs or {}).get("json") or super().schema_to_enforce()
+        return (self.structured_outputs or {}).get("json") or openai_schema(self.response_format)
+
+
+class SglangJsonSchema(BaseModel):
+    name: str
+    body: dict[str, Any] = Field(alias="schema")
+
+
+class SglangResponseFormat(BaseModel):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: SglangJsonSchema | None = None
 
 
 class SglangRequest(CompletionRequest):
@@ -68,11 +80,13 @@ class SglangRequest(CompletionRequest):
     presence_penalty: Penalty = 0
     frequency_penalty: Penalty = 0
     repetition_penalty: Annotated[float, Field(gt=0, le=2)] = 1
-    seed: int | None = None
+    seed: Int64 | None = None
     cache_salt: str | None = None
     priority: int | None = None
-    response_format: dict[str, Any] | None = None
-    json_schema: str | None = None
+    response_format: SglangResponseFormat | None = None
+
+    def schema_to_enforce(self):
+        return openai_schema(self.response_format and self.response_format.model_dump(by_alias=True))
 
 
 class TensorRtStreamOptions(StreamOptions, Closed):
@@ -126,3 +140,19 @@ class LlamaCppRequest(CompletionRequest):
 
     def schema_to_enforce(self):
         return self.json_schema
+
+
+class TokenizeRequest(BaseModel):
+    text: str = Field(alias="prompt")
+    add_special_tokens: bool = True
+
+
+class TensorRtTokenizeRequest(Closed):
+    model: str | None = None
+    text: str = Field(alias="prompt")
+    add_special_tokens: ClassVar[bool] = True
+
+
+class LlamaCppTokenizeRequest(BaseModel):
+    text: str = Field("", alias="content")
+    add_special_tokens: bool = Field(False, alias="add_special")

@@ -14,7 +14,7 @@ from aiohttp import web
 from multidict import CIMultiDictProxy
 from tokenizers import Tokenizer
 
-from tests.support.checkpoints import checkpoint, reference_tokenizer
+from tests.support.checkpoints import BOS, checkpoint, reference_tokenizer
 from tests.support.engine_kinds import KINDS, nested_error
 from tests.support.generation import generate, only_instance
 
@@ -58,9 +58,16 @@ class EngineRequest:
 
 
 class RefusalError(Exception):
-    def __init__(self, message, status=400, kind="BadRequestError"):
-        super().__init__(message, status, kind)
+    def __init__(self, message, status=400, kind="BadRequestError", code=None):
+        super().__init__(message, code or status, kind)
         self.status = status
+
+
+def validated(model, body):
+    try:
+        return model.model_validate(body)
+    except pydantic.ValidationError as error:
+        raise RefusalError(str(error.errors(include_url=False, include_input=False))) from None
 
 
 class ScriptedEngine:
@@ -75,6 +82,7 @@ class ScriptedEngine:
     cached_tokens  the prefix cache hits to report
     constrains     False to ignore schemas, as TensorRT-LLM does without guided decoding
     fault          an async function of the aiohttp request that answers /v1/completions itself, or returns None
+    info           the body of each of the engine's own information routes, such as /props, by path
     chat_template  a function from a chat request's body to the prompt that the engine's own endpoint would render
 
     Read `requests` (completions only), `paths` (every route), `active`, and the events `started` and `aborted`.
@@ -84,6 +92,7 @@ class ScriptedEngine:
     def __init__(self, profile, kind="vllm", context=1 << 20, *, model="deepseek", root=None, key=None, tls=False):
         self.kind, self.context, self.model, self.key = KINDS[kind], context, model, key
         self.tokenizer, self.root = reference_tokenizer(profile), str(root or checkpoint(profile))
+        self._bos = "" if profile.startswith("v4") else BOS  # only the older tokenizers put it in front
         self.port, self.active, self._runner = 0, 0, None
         self._tls = self._issue_certificate() if tls else None
         self.reset()
@@ -92,6 +101,7 @@ class ScriptedEngine:
         self.script, self.cuts, self.delay, self.pause = "", "tokens", 0, 0
         self.finish, self.cached_tokens, self.constrains = None, 0, True
         self.fault = self.chat_template = None
+        self.info = self.kind.info_routes(self.root, self.context)
         self.requests, self.paths = [], []
         self.started, self.aborted = asyncio.Event(), asyncio.Event()
 
@@ -113,7 +123,7 @@ class ScriptedEngine:
         app.router.add_post("/v1/chat/completions", self._chat)
         app.router.add_post(self.kind.tokenize_route, self._tokenize)
         app.router.add_get("/v1/models", self._models)
-        for route in self.kind.info_routes(self.root, self.context):
+        for route in self.info:
             app.router.add_get(route, self._info)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, keepalive_timeout=5)
         await self._runner.setup()
@@ -154,10 +164,11 @@ class ScriptedEngine:
         return web.json_response({"object": "list", "data": [card]})
 
     async def _info(self, request):
-        return web.json_response(self.kind.info_routes(self.root, self.context)[request.path])
+        return web.json_response(self.info[request.path])
 
     async def _tokenize(self, request):
-        text = (await request.json()).get(self.kind.tokenize_field, "")
+        asked = validated(self.kind.tokenize_request, await request.json())
+        text = self._bos + asked.text if asked.add_special_tokens else asked.text
         return web.json_response({"tokens": self.tokenizer.encode(text, add_special_tokens=False).ids})
 
     async def _chat(self, request):
@@ -184,7 +195,9 @@ class ScriptedEngine:
             self.active -= 1
 
     async def _answer(self, request, seen):
-        asked = self._validate(seen.body)
+        asked = validated(self.kind.request, seen.body)
+        if self.kind.checks_model and asked.model not in (None, self.model):
+            raise RefusalError(f"The model `{asked.model}` does not exist.", 404, "NotFoundError")
         prompt_tokens = len(seen.ids)
         limit = self._token_limit(prompt_tokens, asked.max_tokens)
         seen.schema = asked.schema_to_enforce() if self.constrains else None
@@ -200,20 +213,11 @@ class ScriptedEngine:
             await asyncio.sleep(self.pause)
         return response
 
-    def _validate(self, body):
-        try:
-            asked = self.kind.request.model_validate(body)
-        except pydantic.ValidationError as error:
-            raise RefusalError(str(error.errors(include_url=False, include_input=False))) from None
-        if self.kind.checks_model and asked.model not in (None, self.model):
-            raise RefusalError(f"The model `{asked.model}` does not exist.", 404, "NotFoundError")
-        return asked
-
     def _token_limit(self, prompt_tokens, max_tokens):
         room = self.context - prompt_tokens
         if room < 1:
             message = self.kind.overflow.format(prompt=prompt_tokens, context=self.context)
-            raise RefusalError(message, kind=self.kind.overflow_type)
+            raise RefusalError(message, kind=self.kind.overflow_type, code=self.kind.overflow_code)
         wanted = max_tokens or self.kind.default_max_tokens or room
         if message := self.kind.max_tokens_refusal(prompt_tokens, wanted, self.context):
             raise RefusalError(message)

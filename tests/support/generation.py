@@ -49,12 +49,13 @@ def generate(text, tokenizer, kind, request, limit):
     if len(ids) < limit:
         texts.append(EOS if kind.shows_eos and not request.skip_special_tokens else "")
         finish, matched = "stop", tokenizer.token_to_id(EOS) if kind.reports_eos_as_stop else None
-    tokens = [Token(text, _alternatives(text, request.logprobs)) for text in texts]
+    alternatives = 0 if request.logprobs is None else max(request.logprobs, kind.least_alternatives)
+    tokens = [Token(text, _alternatives(text, alternatives)) for text in texts]
     return _stopped(Generation(tokens, finish, matched), request.stop)
 
 
 def _alternatives(text, count):
-    if count is None:
+    if not count:
         return ()
     return ((text, CHOSEN_LOGPROB), *((f"other{rank}", -1.0 - rank) for rank in range(1, count)))
 

@@ -1,0 +1,39 @@
+"""Discovery and `seekgate doctor` against a real engine."""
+
+import pytest
+
+from tests.support.checkpoints import checkpoint
+from tests.support.proxy import free_port, run_seekgate, running_proxy
+from tests.support.tiny_model import ANSWER, PARAMETERS, PROFILE, TOOL_NAME
+
+pytestmark = pytest.mark.engines
+
+
+async def test_the_backend_is_enough_or_the_missing_flag_is_named(engine, model):
+    flags = ["--backend", engine.url]
+    if engine.kind == "llama.cpp":  # a GGUF file has no tokenizer.json beside it in general
+        code, output = await run_seekgate("serve", *flags, "--port", free_port())
+        assert code == 2
+        assert "--tokenizer" in output
+        flags += ["--tokenizer", model]
+
+    tools = [{"type": "function", "function": {"name": TOOL_NAME, "parameters": PARAMETERS}}]
+    async with running_proxy(*flags) as proxy:
+        _, reply = await proxy.post(
+            "/v1/chat/completions", {"messages": [{"role": "user", "content": "Hello"}], "tools": tools}
+        )
+    assert reply["choices"][0]["message"]["content"] == ANSWER
+
+
+async def test_another_checkpoints_tokenizer_stops_the_proxy(engine):
+    flags = "--backend", engine.url, "--profile", "v3.1", "--tokenizer", checkpoint("v3.1")
+    code, output = await run_seekgate("serve", *flags, "--port", free_port())
+    assert code == 2
+    assert "--tokenizer" in output
+
+
+async def test_doctor_passes(engine, flags):
+    code, output = await run_seekgate("doctor", *flags)
+    assert code == 0, output
+    assert engine.kind in output
+    assert PROFILE in output
