@@ -1,0 +1,7 @@
+"""Anthropic Messages."""
+
+from seekgate_rewriters.apis.base import Api
+from seekgate_rewriters.apis.messages.read import read
+from seekgate_rewriters.apis.messages.write import MessagesWriter, describe_error
+
+API = Api("messages", "/v1/messages", read, MessagesWriter, describe_error, "/v1/messages/count_tokens")

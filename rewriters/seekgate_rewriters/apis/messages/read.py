@@ -1,0 +1,226 @@
+"""A Messages request as a `Request`."""
+
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from seekgate_rewriters import jsontext
+from seekgate_rewriters.apis import reading
+from seekgate_rewriters.apis.content import Content
+from seekgate_rewriters.cache import Cache
+from seekgate_rewriters.conversation import Message, Tool, ToolCall
+from seekgate_rewriters.errors import BadRequestError
+from seekgate_rewriters.request import Request, ToolChoice
+
+_REFUSED = {"mcp_servers": "the proxy connects to no MCP server; offer the tools from the client"}
+_HOSTED_TOOLS = ("web_search", "web_fetch", "code_execution", "tool_search_tool", "advisor")
+
+
+class Source(msgspec.Struct):
+    type: str = ""
+    media_type: str = ""
+    data: str = ""
+    content: "str | list[Block] | None" = None
+
+
+class Block(msgspec.Struct):
+    type: str
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    tool_use_id: str = ""
+    is_error: bool | None = None
+    content: Any = None
+    tool_name: str = ""
+    title: str | None = None
+    source: Source | str | None = None
+
+
+class OutputFormat(msgspec.Struct):
+    type: Literal["json_schema", "json_object", "text"]
+    schema: dict[str, Any] | None = None
+
+
+class OutputConfig(msgspec.Struct):
+    effort: reading.AnyEffort | None = None
+    format: OutputFormat | None = None
+
+
+class Turn(msgspec.Struct):
+    role: Literal["user", "assistant", "system", "developer"]
+    content: str | list[Block]
+    output_config: OutputConfig | None = None
+
+
+class MessagesTool(msgspec.Struct):
+    name: reading.ToolName
+    type: str | None = None
+    description: str | None = None
+    input_schema: dict[str, Any] | None = None
+    defer_loading: bool | None = None
+
+
+class Choice(msgspec.Struct):
+    type: Literal["none", "auto", "any", "tool"]
+    name: str = ""
+    disable_parallel_tool_use: bool | None = None
+
+
+class MessagesRequest(reading.CommonFields, kw_only=True):
+    messages: reading.Items
+    system: msgspec.Raw = reading.NULL
+    tool_choice: Choice | None = None
+    output_config: OutputConfig | None = None
+    output_format: OutputFormat | None = None
+    max_tokens: reading.TokenLimit | None = None
+    stop_sequences: reading.StopStrings | None = None
+
+
+class ReadTurn(NamedTuple):
+    messages: list[Message]
+    effort: reading.AnyEffort | None
+
+
+_REQUEST = reading.RequestDecoder(MessagesRequest, _REFUSED)
+_TURN = msgspec.json.Decoder(Turn)
+_SYSTEM = msgspec.json.Decoder(str | list[Block] | None)
+_TOOLS = msgspec.json.Decoder(list[MessagesTool] | None)
+
+
+def read(data: bytes, cache: Cache) -> Request:
+    body = _REQUEST.decode(data)
+    tools, left_out_tools = body.read_tools(cache, _read_tools)
+    config = body.output_config or OutputConfig()
+    messages, effort = list(body.read_each(cache, "system", [body.system], _read_system)[0]), config.effort
+    deferred = {tool.name: tool for tool in tools if tool.deferred}
+    for turn in body.read_each(cache, "messages[{}]", body.messages, _read_turn):
+        effort = turn.effort or effort
+        for message in turn.messages:
+            messages.append(_load_tools(message, deferred) if message.tools else message)
+    choice = body.tool_choice or Choice("auto")
+    format = config.format or body.output_format
+    return Request(
+        messages=messages,
+        model=body.model or "",
+        tools=tools,
+        tool_choice=ToolChoice(
+            choice.type if choice.type in ("none", "auto") else "required",
+            (choice.name,) if choice.type == "tool" else (),
+        ),
+        parallel_calls=not choice.disable_parallel_tool_use,
+        schema=reading.output_schema(format.type, format.schema, "output_config.format.schema") if format else None,
+        continues=messages[-1].role == "assistant" and not messages[-1].calls,
+        # Claude Code switches thinking off by leaving the field out.
+        thinking=bool(body.thinks(None)),
+        effort=reading.effort_level(effort),
+        thinking_budget=body.thinking_budget(),
+        max_tokens=body.max_tokens,
+        stop=reading.stop_strings(body.stop_sequences),
+        options=body.engine_options(),
+        stream=bool(body.stream),
+        left_out_tools=left_out_tools,
+    )
+
+
+def _read_system(data: bytes) -> tuple[Message, ...]:
+    blocks = jsontext.read_part(_SYSTEM, data)
+    return (_message("system", blocks, ""),) if blocks else ()
+
+
+def _read_turn(data: bytes) -> ReadTurn:
+    turn = jsontext.read_part(_TURN, data)
+    effort = turn.output_config.effort if turn.output_config else None
+    if isinstance(turn.content, str) or not turn.content:
+        return ReadTurn([_message(turn.role, turn.content)], effort)
+    if turn.role == "assistant":
+        return ReadTurn([_read_assistant(turn.content)], effort)
+    messages: list[Message] = []
+    run: list[Block] = []
+    for block in turn.content:
+        if block.type != "tool_result":
+            run.append(block)
+            continue
+        messages += [_message(turn.role, run)] if run else []
+        messages.append(_read_result(block))
+        run = []
+    return ReadTurn([*messages, _message(turn.role, run)] if run else messages, effort)
+
+
+def _read_assistant(blocks: list[Block]) -> Message:
+    reasoning = [block.thinking for block in blocks if block.type == "thinking"]
+    calls = [ToolCall(b.id, b.name, reading.arguments_text(b.input)) for b in blocks if b.type == "tool_use"]
+    rest = [block for block in blocks if block.type not in ("thinking", "redacted_thinking", "tool_use")]
+    return replace(_message("assistant", rest), reasoning="\n\n".join(reasoning), calls=tuple(calls))
+
+
+def _read_result(block: Block) -> Message:
+    parts = _nested_blocks(block)
+    result = _message("tool", parts)
+    # The prompt has no other place for the flag.
+    mark = "Error: " if block.is_error and not result.text.startswith(("Error", "<tool_use_error>")) else ""
+    references = [] if isinstance(parts, str) else [part for part in parts if part.type == "tool_reference"]
+    tools = tuple(Tool(part.tool_name, "") for part in references)
+    return replace(result, text=mark + result.text, call_id=block.tool_use_id, tools=tools)
+
+
+def _load_tools(message: Message, deferred: dict[str, Tool]) -> Message:
+    """A reference holds only a name: the definition is in the request's tools."""
+    return replace(message, tools=tuple(deferred[tool.name] for tool in message.tools if tool.name in deferred))
+
+
+def _nested_blocks(block: Block) -> str | list[Block]:
+    blocks: str | list[Block] | None = jsontext.convert(block.content, str | list[Block] | None, "content")
+    return blocks or ""
+
+
+def _message(role: Any, blocks: str | list[Block], field: str = "content") -> Message:
+    content = Content()
+    _add_blocks(content, blocks, field)
+    return Message(role, content.text, lost_attachment=content.lost_attachment)
+
+
+def _add_blocks(content: Content, blocks: str | list[Block], field: str) -> None:
+    for block in [Block("text", blocks)] if isinstance(blocks, str) else blocks:
+        source = block.source if isinstance(block.source, Source) else Source()
+        match block.type, source.type:
+            case "text", _:
+                content.parts.append(block.text)
+            case "tool_reference", _:
+                content.parts.append(block.tool_name)
+            case "image", _:
+                content.leave_out("Image")
+            case "document", "text":
+                content.add_document(block.title, source.data)
+            case "document", "content":
+                content.parts += [block.title] if block.title else []
+                _add_blocks(content, source.content or "", field)
+            case "document", _:
+                content.add_file(block.title, f"data:{source.media_type};base64,{source.data}")
+            case "search_result", _:
+                content.add_document(block.title, block.source if isinstance(block.source, str) else "")
+                _add_blocks(content, _nested_blocks(block), field)
+            case kind, _ if kind == "server_tool_use" or kind.endswith("_tool_result"):
+                # History that began with a hosted model.
+                content.leave_out("Server tool activity")
+            case kind, _:
+                raise BadRequestError(f"a block of type {kind[:100]!r} is not supported here", field or None)
+
+
+def _read_tools(data: bytes) -> tuple[tuple[Tool, ...], bool]:
+    """The client's tools, and whether any hosted one was left out."""
+    offered = jsontext.read_part(_TOOLS, data) or []
+    hosted = [tool.type for tool in offered if tool.type and tool.type.startswith(_HOSTED_TOOLS)]
+    # Without the hosted search, nothing would ever load the deferred tools.
+    can_defer = not any(kind.startswith("tool_search") for kind in hosted)
+    tools = []
+    for at, tool in enumerate(offered):
+        if tool.type in hosted:
+            continue
+        if tool.type not in (None, "custom") and tool.input_schema is None:
+            raise BadRequestError("only Claude knows this tool's schema; give an input_schema", f"[{at}].type")
+        deferred = can_defer and bool(tool.defer_loading)
+        tools.append(reading.function_tool(tool.name, tool.description, tool.input_schema, deferred=deferred))
+    return tuple(tools), bool(hosted)

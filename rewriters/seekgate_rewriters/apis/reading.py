@@ -1,0 +1,154 @@
+"""What the three request readers share."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Raw
+
+from seekgate_rewriters import jsontext
+from seekgate_rewriters.cache import Cache
+from seekgate_rewriters.conversation import Effort, OutputSchema, Tool, ToolKind
+from seekgate_rewriters.errors import BadRequestError
+from seekgate_rewriters.parsing.grammar import MAX_NAME_LENGTH
+
+T = TypeVar("T")
+
+MAX_MESSAGES = 100_000
+NULL = Raw(b"null")
+
+Items = Annotated[list[Raw], Meta(min_length=1, max_length=MAX_MESSAGES)]
+TokenCount = Annotated[int, Meta(ge=0, le=2**31)]
+TokenLimit = Annotated[int, Meta(ge=1, le=2**31)]
+Alternatives = Annotated[int, Meta(ge=0, le=20)]
+StopString = Annotated[str, Meta(max_length=1024)]
+StopStrings = Annotated[list[StopString], Meta(max_length=64)]
+# Anything else could not be told from the markup around it when the model writes it.
+ToolName = Annotated[str, Meta(max_length=MAX_NAME_LENGTH, pattern=r'\A[^\s"<>`{]([^\n"<>`{]*[^\s"<>`{])?\Z')]
+EffortName = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+AnyEffort = EffortName | Annotated[int, Meta(ge=1, le=100)]
+Penalty = Annotated[float, Meta(ge=-2, le=2)]
+
+_EFFORTS: dict[str, Effort] = {
+    "minimal": "low",
+    "low": "low",
+    "medium": "high",
+    "high": "high",
+    "xhigh": "high",
+    "max": "max",
+}
+
+
+class Thinking(msgspec.Struct):
+    type: Literal["enabled", "adaptive", "disabled"]
+    budget_tokens: TokenCount | None = None
+
+
+class EngineOptions(msgspec.Struct, kw_only=True):
+    """The fields that go to the engine. Every API takes all of them, as the engines' own servers do."""
+
+    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    top_k: Annotated[int, Meta(ge=-1, lt=2**31)] | None = None
+    min_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    presence_penalty: Penalty | None = None
+    frequency_penalty: Penalty | None = None
+    repetition_penalty: Annotated[float, Meta(gt=0, le=2)] | None = None
+    logit_bias: (
+        dict[Annotated[str, Meta(pattern=r"\A[0-9]{1,9}\Z")], Annotated[float, Meta(ge=-100, le=100)]] | None
+    ) = None
+    seed: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | None = None
+    min_tokens: TokenCount | None = None
+    ignore_eos: bool | None = None
+    cache_salt: Annotated[str, Meta(min_length=1, max_length=256)] | None = None
+    priority: Annotated[int, Meta(gt=-(2**31), lt=2**31)] | None = None
+
+
+class CommonFields(EngineOptions, kw_only=True):
+    model: Annotated[str, Meta(max_length=1024)] | None = None
+    tools: Raw = NULL
+    stream: bool | None = None
+    thinking: Thinking | None = None
+    thinking_token_budget: TokenCount | None = None
+
+    def engine_options(self) -> dict[str, Any]:
+        return {name: value for name in EngineOptions.__struct_fields__ if (value := getattr(self, name)) is not None}
+
+    def thinking_budget(self) -> int | None:
+        budget = self.thinking.budget_tokens if self.thinking else None
+        return self.thinking_token_budget if budget is None else budget
+
+    def thinks(self, effort: str | int | None, *switches: bool | None) -> bool | None:
+        """The most explicit switch decides. An effort switches thinking on, unless it is `none`."""
+        if self.thinking:
+            return self.thinking.type != "disabled"
+        return next((on for on in switches if on is not None), None if effort is None else effort != "none")
+
+    def read_each(self, cache: Cache, field: str, items: Sequence[Raw], read: Callable[[bytes], T]) -> list[T]:
+        """Validates and converts only the items that have not been seen before. `field` has a place for the index."""
+
+        def compute(index: int, item: bytes) -> tuple[T, int]:
+            try:
+                # The key, and the text in up to two encodings.
+                return read(item), 3 * len(item)
+            except RecursionError:
+                raise BadRequestError(jsontext.TOO_DEEP, field.format(index)) from None
+            except BadRequestError as error:
+                inner = error.field or ""
+                path = field.format(index) + ("" if inner[:1] in "[" else ".") + inner
+                raise BadRequestError(error.reason, path) from None
+
+        return cache.map((read, self.cache_salt), list(map(bytes, items)), compute)
+
+    def read_tools(self, cache: Cache, read: Callable[[bytes], T]) -> T:
+        return self.read_each(cache, "tools", [self.tools], read)[0]
+
+
+Body = TypeVar("Body", bound=CommonFields)
+
+
+class RequestDecoder(Generic[Body]):
+    """`refused` holds the fields that would change the answer and cannot be honoured, each with its reason."""
+
+    def __init__(self, shape: type[Body], refused: dict[str, str]) -> None:
+        with_refused = msgspec.defstruct(
+            shape.__name__, [(f, Any, None) for f in refused], bases=(shape,), kw_only=True
+        )
+        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(with_refused)
+        self._refused = refused
+
+    def decode(self, data: bytes) -> Body:
+        body: Body = jsontext.read_body(self._decoder, data)
+        for field, reason in self._refused.items():
+            if getattr(body, field) not in (None, False, [], ""):
+                raise BadRequestError(reason, field)
+        return body
+
+
+def effort_level(effort: str | int | None) -> Effort | None:
+    return _EFFORTS.get(effort) if isinstance(effort, str) else effort
+
+
+def stop_strings(stop: str | list[str] | None) -> tuple[str, ...]:
+    return tuple(filter(None, [stop] if isinstance(stop, str) else stop or ()))
+
+
+def output_schema(kind: str, schema: dict[str, Any] | None, field: str) -> OutputSchema | None:
+    if kind != "json_schema":
+        return OutputSchema(None) if kind == "json_object" else None
+    if schema is None:
+        raise BadRequestError("a JSON schema is required", field)
+    return OutputSchema(jsontext.spell(schema))
+
+
+def function_tool(
+    name: str, description: str | None, parameters: dict[str, Any] | None, kind: ToolKind = "function", **rest: Any
+) -> Tool:
+    """A tool from an API that has no function object of its own, with the keys in DeepSeek's order."""
+    function = {"name": name, "description": description or "", "parameters": parameters or {}}
+    return Tool(name, jsontext.spell(function), kind, **rest)
+
+
+def arguments_text(arguments: Any) -> str:
+    """Clients send an old call's arguments as text or as an object."""
+    return arguments if isinstance(arguments, str) else jsontext.spell({} if arguments is None else arguments)

@@ -1,0 +1,16 @@
+"""OpenAI Responses, without stored state."""
+
+from seekgate_rewriters.apis.base import Api
+from seekgate_rewriters.apis.openai import describe_error
+from seekgate_rewriters.apis.responses.read import read
+from seekgate_rewriters.apis.responses.write import ResponsesWriter
+
+API = Api(
+    "responses",
+    "/v1/responses",
+    read,
+    ResponsesWriter,
+    describe_error,
+    "/v1/responses/input_tokens",
+    lambda tokens: {"object": "response.input_tokens", "input_tokens": tokens},
+)

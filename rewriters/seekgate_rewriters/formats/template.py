@@ -1,0 +1,171 @@
+"""A checkpoint's own Jinja template, for distillations and fine-tunes."""
+
+import inspect
+import re
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from seekgate_rewriters import jsontext
+from seekgate_rewriters.conversation import Conversation, Message, Tool
+from seekgate_rewriters.errors import BadRequestError, SetupError
+from seekgate_rewriters.formats.base import Block, Format, LateSystem, Layout
+from seekgate_rewriters.markers import THINK, Marker, split_markers
+from seekgate_rewriters.parsing.grammar import CallSyntax
+
+
+class ControlTokens:
+    """Tells the control tokens that a template wrote from those that a request spelled.
+
+    A template returns one string. So before rendering, each token that the request spells is wrapped in a random
+    tag, which leaves it visible to a template that looks for `</think>`; afterwards, a wrapped token is text.
+    """
+
+    def __init__(self, tokens: list[str]) -> None:
+        tokens = sorted(tokens, key=len, reverse=True)
+        self._token = re.compile(f"({'|'.join(map(re.escape, tokens)) or '(?!)'})")
+        self._starts = {token[:end] for token in tokens for end in range(1, len(token))}
+        self._longest = max(map(len, tokens), default=0)
+
+    def guard(self, value: Any, tag: str) -> Any:
+        if isinstance(value, dict):
+            return {self.guard(key, tag): self.guard(item, tag) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.guard(item, tag) for item in value]
+        if not isinstance(value, str):
+            return value
+        text = self._token.sub(lambda token: f"{tag}1{token[0]}{tag}2" if token[0].strip() else token[0], value)
+        # The start of a token could be completed by whatever the template puts next.
+        body = text.rstrip()
+        if any(body[-length:] in self._starts for length in range(1, self._longest)):
+            return f"{body}{tag}3{text[len(body) :]}"
+        return text
+
+    def split(self, prompt: str, tag: str) -> list[str]:
+        pieces = split_markers(self._token, prompt)
+        around = zip(["", *pieces], pieces, [*pieces[1:], ""], strict=False)
+        tags = re.compile(rf"{tag}\d")
+        return [
+            piece
+            if type(piece) is Marker and not (before.endswith(f"{tag}1") and after.startswith(f"{tag}2"))
+            else tags.sub("", "".join(piece))
+            for before, piece, after in around
+        ]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TemplateFormat(Format):
+    late_system: LateSystem = "nowhere"
+    tokenizer: Any
+    control_tokens: ControlTokens
+    variables: frozenset[str]
+    """The names that the template mentions and a request may set."""
+    takes_tools: bool
+    calls_like: Format | None
+    """The format whose call markup the model writes."""
+
+    @classmethod
+    def load(cls, folder: Path, calls_like: Format | None) -> "TemplateFormat":
+        from transformers import AutoTokenizer  # seconds to import, and no other profile needs it
+
+        try:
+            tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            template = tokenizer.get_chat_template()
+        except (OSError, ValueError) as error:
+            raise SetupError(f"cannot load a chat template from {folder}: {error}") from None
+        reserved = {"messages", *inspect.signature(tokenizer.apply_chat_template).parameters}
+        return cls(
+            tokenizer=tokenizer,
+            control_tokens=ControlTokens(list(tokenizer.get_added_vocab())),
+            variables=frozenset(re.findall(r"\w+", template)) - reserved,
+            takes_tools=bool(re.search(r"\b(if|in) tools\b", template)),
+            calls_like=calls_like,
+            end_of_turn=tokenizer.eos_token or cls.end_of_turn,
+        )
+
+    @property
+    def markers(self) -> tuple[Marker, ...]:
+        return ()
+
+    @property
+    def call_syntax(self) -> CallSyntax | None:
+        return self.calls_like.call_syntax if self.calls_like else None
+
+    def lay_out(self, conversation: Conversation) -> Layout:
+        # Digits pass through any filter that a template applies.
+        tag = str(10**24 + secrets.randbelow(10**24))
+        try:
+            prompt = self._apply(conversation, tag, arguments_as_text=False)
+        except BadRequestError:
+            # transformers' convention is an object, but DeepSeek's templates join the arguments to a string.
+            prompt = self._apply(conversation, tag, arguments_as_text=True)
+        blocks: list[Block] = []
+        marker, text = "", ""
+        for piece in self.control_tokens.split(prompt, tag):
+            if type(piece) is Marker:
+                blocks.append((_marked_text, marker, text))
+                marker, text = piece, ""
+            else:
+                text += piece
+        opening = _marked_text(marker, text)
+        return Layout(blocks, opening, "reasoning" if "".join(opening).rstrip().endswith(THINK) else "content")
+
+    def describe_tools(self, tools: tuple[Tool, ...]) -> list[str]:
+        return [] if self.takes_tools else self._call_format().describe_tools(tools)
+
+    def open_calls(self) -> list[str]:
+        return self._call_format().open_calls()
+
+    def open_call(self, name: str | None) -> list[str]:
+        return self._call_format().open_call(name)
+
+    def _call_format(self) -> Format:
+        assert self.calls_like, "a request with tools is refused before this"
+        return self.calls_like
+
+    def _apply(self, conversation: Conversation, tag: str, arguments_as_text: bool) -> str:
+        guard = self.control_tokens.guard
+        messages = guard([self._message(message, arguments_as_text) for message in conversation.messages], tag)
+        for piece in self.sections(conversation.tools, conversation.schema):
+            if piece:
+                messages[0]["content"] += piece if type(piece) is Marker else guard(piece, tag)
+        tools = [{"type": "function", "function": jsontext.read_object(self.define(t))} for t in conversation.tools]
+        settings = conversation.template_variables | {
+            "thinking": conversation.thinking,
+            "enable_thinking": conversation.thinking,
+            "reasoning_effort": conversation.effort,
+        }
+        variables = {name: value for name, value in settings.items() if name in self.variables and value is not None}
+        try:
+            prompt: str = self.tokenizer.apply_chat_template(
+                messages,
+                tools=guard(tools, tag) if tools and self.takes_tools else None,
+                add_generation_prompt=True,
+                tokenize=False,
+                **guard(variables, tag),
+            )
+        except Exception as error:  # a template is a program, and can raise anything
+            raise BadRequestError(f"the model's chat template refused them: {error}", "messages") from None
+        return prompt
+
+    def _message(self, message: Message, arguments_as_text: bool) -> dict[str, Any]:
+        entry: dict[str, Any] = {"role": message.role, "content": message.text}
+        if message.reasoning:
+            entry["reasoning_content"] = message.reasoning
+        if message.role == "tool":
+            entry["tool_call_id"] = message.call_id
+        for call in message.calls:
+            parsed = None if arguments_as_text else jsontext.read_object(call.arguments)
+            function = {
+                "name": self.qualify(call.namespace, call.name),
+                "arguments": call.arguments if parsed is None else parsed,
+            }
+            entry.setdefault("tool_calls", []).append({"id": call.id, "type": "function", "function": function})
+            # R1's template renders calls only beside a null content.
+            entry["content"] = message.text or None
+        return entry
+
+
+def _marked_text(marker: str, text: str) -> list[str]:
+    return [Marker(marker), text] if marker else [text]

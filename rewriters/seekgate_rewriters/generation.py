@@ -1,0 +1,136 @@
+"""Continuation: one answer from as many engine requests as it takes.
+
+Most answers take one. When the reasoning has a budget, or the answer must be a call or fit a schema, the first request
+ends with the reasoning, and the next continues from there with a prefill or the engine's grammar. That works on every
+engine, whether or not it knows about reasoning.
+"""
+
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from seekgate_rewriters import jsontext
+from seekgate_rewriters.errors import ContextOverflowError, EngineError
+from seekgate_rewriters.events import CallOutcome, CallStart, Finish, Text, Usage
+from seekgate_rewriters.leg import Leg, Verdict
+from seekgate_rewriters.markers import END_THINK
+from seekgate_rewriters.parsing.parser import Parser
+from seekgate_rewriters.plan import Plan
+from seekgate_rewriters.prompt import Prompter
+
+
+class _OutOfTokensError(Exception):
+    """The answer needs another leg, and there is no room for one."""
+
+
+class Generation:
+    """Run each of `legs()` to its end. After the last, `finish`, `usage` and `calls` describe the answer."""
+
+    def __init__(self, plan: Plan, prompter: Prompter, context_length: int) -> None:
+        if prompter.first.length >= context_length:
+            raise ContextOverflowError(prompter.first.length, context_length)
+        self.finish = Finish("length")
+        self.usage = Usage(prompter.first.length)
+        self.calls: list[CallOutcome] = []
+        self._plan, self._prompter, self._context_length = plan, prompter, context_length
+        self._tail, self._start = plan.opening, plan.start
+        self._is_first = True
+        self._called_in_reasoning = False
+        self._drafting = False
+
+    def legs(self) -> Iterator[Leg]:
+        plan = self._plan
+        try:
+            if plan.reasons_apart:
+                yield from self._reason()
+            if plan.forces_call or self._called_in_reasoning:
+                last = yield from self._force_call()
+            elif plan.request.schema:
+                last = yield from self._fit_schema()
+            else:
+                limited = not plan.request.parallel_calls or plan.request.tool_choice.names
+                last = yield from self._run([], screen=self._limit_calls if limited else None)
+        except _OutOfTokensError:
+            return
+        self.calls = last.calls
+        if not (last.cut_short or "cut_off" in last.calls):
+            self.finish = Finish("tool_calls" if last.calls else "stop", last.parser.stop_string)
+
+    def _reason(self) -> Generator[Leg, None, None]:
+        budget = self._plan.thinking_budget
+        reasoning = ""
+        if budget != 0:
+            leg = yield from self._run([], budget, screen=self._end_with_reasoning, stop=str(END_THINK))
+            if leg.cut_short and leg.max_tokens != budget:
+                raise _OutOfTokensError
+            reasoning = "".join(leg.reasoning)
+        self._tail, self._start = [*self._tail, reasoning, END_THINK], "content"
+
+    def _force_call(self) -> Generator[Leg, None, Leg]:
+        format = self._plan.format
+        names = {format.qualify(tool.namespace, tool.name) for tool in self._plan.tools.values()}
+        # If the model closes the block at once or names another tool, it gets more of the call written for it.
+        for call in ([], format.open_call(names.pop() if len(names) == 1 else None)):
+            leg = yield from self._run([*format.open_calls(), *call], screen=self._call_first)
+            if leg.calls or leg.cut_short:
+                return leg
+        raise EngineError("a tool call was required, but the model wrote none")
+
+    def _fit_schema(self) -> Generator[Leg, None, Leg]:
+        if self._plan.tools:
+            # The grammar would rule calls out, so the model first gets the chance to make one.
+            leg = yield from self._run([], screen=self._calls_only)
+            if leg.calls:
+                return leg
+        leg = yield from self._run([], schema=self._plan.request.schema)
+        if not (leg.cut_short or leg.halted or jsontext.is_json("".join(leg.text))):
+            raise EngineError("the engine did not enforce the output format")
+        return leg
+
+    def _run(self, prefill: list[str], limit: int | None = None, **manner: Any) -> Generator[Leg, None, Leg]:
+        plan, encode, usage = self._plan, self._prompter.vocabulary.encode_output, self.usage
+        tail = self._tail + prefill
+        prompt = self._prompter.first if tail == plan.first_tail else self._prompter.ending_in(tail)
+        room = self._context_length - prompt.length
+        room = min(room, limit or room, plan.max_tokens - usage.output if plan.max_tokens else room)
+        if room < 1:
+            raise _OutOfTokensError
+        # Under a grammar, markup can only be part of a JSON string.
+        tools = {} if manner.get("schema") else plan.tools
+        parser = Parser(plan.format.call_syntax, plan.format.end_of_turn, tools, self._start, plan.request.stop)
+        leg = Leg(prompt, room, parser, prefill="".join(prefill), **manner)
+        yield leg
+        # The engine sends no usage for a request that is closed early.
+        output = len(encode("".join(leg.output))) if leg.output_tokens is None else leg.output_tokens
+        self.usage = Usage(
+            usage.input,
+            min(leg.cached_tokens, usage.input) if self._is_first else usage.cached,
+            usage.output + output,
+            usage.reasoning + min(len(encode("".join(leg.reasoning))), output),
+        )
+        self._is_first = False
+        return leg
+
+    def _end_with_reasoning(self, _: Leg, event: Text | CallStart) -> Verdict:
+        self._called_in_reasoning = type(event) is CallStart
+        return "halt"
+
+    def _limit_calls(self, leg: Leg, event: Text | CallStart) -> Verdict:
+        request = self._plan.request
+        if type(event) is not CallStart:
+            return "pass"
+        allowed = not request.tool_choice.names or event.name in request.tool_choice.names
+        return "pass" if allowed and (request.parallel_calls or not leg.calls) else "halt"
+
+    def _call_first(self, leg: Leg, event: Text | CallStart) -> Verdict:
+        if type(event) is Text:
+            return "halt" if self._plan.request.schema or not leg.calls else "pass"
+        return self._limit_calls(leg, event)
+
+    def _calls_only(self, leg: Leg, event: Text | CallStart) -> Verdict:
+        if type(event) is not Text:
+            return self._limit_calls(leg, event)
+        # Prose may lead up to a call, but text that starts as JSON is the answer, to be written under the grammar.
+        text = event.text.lstrip()
+        is_answer = not self._drafting and not leg.calls and text.startswith(("{", "[", "`"))
+        self._drafting |= bool(text)
+        return "halt" if is_answer else "drop"

@@ -1,0 +1,112 @@
+"""JSON as clients write it and as the checkpoints spell it."""
+
+import json
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from seekgate_rewriters.errors import BadRequestError, TooLargeError
+
+T = TypeVar("T")
+
+MAX_DEPTH = 200
+# Decoding holds the interpreter's lock, so the number of values bounds how long one request can pause the others.
+MAX_VALUES = 2_000_000
+
+TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
+_SPELLING = json.JSONEncoder(ensure_ascii=False, check_circular=False)
+
+
+def spell(value: Any) -> str:
+    """`value` with the separators and float spelling of the checkpoints' encoders."""
+    try:
+        text = _SPELLING.encode(value)
+    except RecursionError:
+        raise BadRequestError(TOO_DEEP) from None
+    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(value):
+        raise BadRequestError(TOO_DEEP)
+    return text
+
+
+def read_object(text: str) -> dict[str, Any] | None:
+    """The object that `text` holds, even when it was encoded twice; None if it holds anything else."""
+    try:
+        value = json.loads(_mend_surrogates(text))
+        if isinstance(value, str):
+            value = json.loads(_mend_surrogates(value))
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) and not _is_too_deep(value) else None
+
+
+def is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def read_body(decoder: msgspec.json.Decoder[T], body: bytes) -> T:
+    """Decodes a whole request. Its `Raw` parts are left for `read_part`."""
+    if len(body) > MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES:
+        raise TooLargeError(f"the request holds more than {MAX_VALUES} commas and opening brackets")
+    try:
+        try:
+            return read_part(decoder, body)
+        except msgspec.DecodeError:
+            text = body.decode(json.detect_encoding(body))
+            return read_part(decoder, _mend_surrogates(text).encode())
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise BadRequestError(f"the request is not valid JSON: {error}") from None
+
+
+def read_part(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
+    try:
+        return decoder.decode(data)
+    except msgspec.ValidationError as error:
+        raise _name_the_field(error, "") from None
+    except UnicodeDecodeError:
+        raise BadRequestError("the text is not valid UTF-8") from None
+    except RecursionError:
+        raise BadRequestError(TOO_DEEP) from None
+
+
+def convert(value: Any, shape: Any, field: str) -> Any:
+    """Validates a value that had to be decoded without a type."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise _name_the_field(error, field) from None
+
+
+def _name_the_field(error: msgspec.ValidationError, field: str) -> BadRequestError:
+    reason, _, path = str(error).partition(" - at `")
+    path = field + path.rpartition("$")[2].rstrip("`")
+    if missing := re.fullmatch("Object missing required field `(.+)`", reason):
+        reason, path = "this field is required", f"{path}.{missing[1]}"
+    return BadRequestError(reason[:300], path.lstrip(".") or None)
+
+
+def _mend_surrogates(text: str) -> str:
+    """A JavaScript client that cuts a string can leave half a surrogate pair, which no tokenizer takes."""
+    if not _SURROGATE.search(text):
+        return text
+    return _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return False
+    return True

@@ -1,0 +1,131 @@
+"""Brings a client's messages into a shape that the format can render. No message is dropped or changed in place.
+
+Each step that changes something adds its kind to `rewrites`.
+"""
+
+import re
+from typing import Literal
+
+from msgspec.structs import replace
+
+from seekgate_rewriters.conversation import Message, Tool
+from seekgate_rewriters.formats.base import Format
+
+Rewrite = Literal[
+    "attachment_left_out",
+    "billing_line_dropped",
+    "developer_as_system",
+    "hosted_tool_left_out",
+    "results_sorted",
+    "system_added",
+    "system_as_user_text",
+    "systems_joined",
+    "tools_loaded",
+]
+
+# Claude Code starts its system prompt with a line that differs between requests, which would defeat the prefix cache.
+_BILLING_LINE = re.compile(r"x-anthropic-billing-header:[^\n]*\n{0,2}")
+_INSTRUCTIONS = ("system", "developer")
+
+
+def normalise(messages: list[Message], format: Format, has_sections: bool, rewrites: set[Rewrite]) -> list[Message]:
+    messages = _drop_billing_line(messages, rewrites)
+    messages = _map_roles(messages, format, rewrites)
+    messages = _place_systems(messages, format, rewrites)
+    if has_sections and not (messages and messages[0].role in _INSTRUCTIONS):
+        rewrites.add("system_added")
+        messages.insert(0, Message("system"))
+    _sort_results(messages, rewrites)
+    return messages
+
+
+def take_leading_tools(messages: list[Message]) -> tuple[list[Message], tuple[Tool, ...]]:
+    """Tools that are declared among the opening instructions belong with the request's own."""
+    count = next((at for at, message in enumerate(messages) if message.role not in _INSTRUCTIONS), len(messages))
+    tools = tuple(tool for message in messages[:count] for tool in message.tools)
+    if not tools:
+        return messages, ()
+    leading = [replace(message, tools=()) for message in messages[:count] if message.text or not message.tools]
+    return leading + messages[count:], tools
+
+
+def announce_tools(messages: list[Message], format: Format, rewrites: set[Rewrite]) -> list[Message]:
+    """Defines each loaded tool where it was loaded, so that the start of the prompt stays as the engine cached it."""
+    announced: list[Message] = []
+    waiting = ""
+    for message in messages:
+        if waiting and message.role not in ("tool", "user"):
+            announced.append(Message("system", waiting))
+            waiting = ""
+        if message.tools:
+            rewrites.add("tools_loaded")
+            schemas = "\n\n### Updated Tool Schemas\n\n" + format.define_all(message.tools)
+            if message.role == "tool" and format.late_system == "anywhere":
+                waiting += schemas
+            else:
+                message = replace(message, text=message.text + schemas)
+        announced.append(message)
+    return [*announced, Message("system", waiting)] if waiting else announced
+
+
+def _drop_billing_line(messages: list[Message], rewrites: set[Rewrite]) -> list[Message]:
+    if not (messages and messages[0].role in _INSTRUCTIONS and (line := _BILLING_LINE.match(messages[0].text))):
+        return messages
+    rewrites.add("billing_line_dropped")
+    rest = messages[0].text[line.end() :]
+    return [replace(messages[0], text=rest), *messages[1:]] if rest else messages[1:]
+
+
+def _map_roles(messages: list[Message], format: Format, rewrites: set[Rewrite]) -> list[Message]:
+    missing = {"developer": not format.has_developer_role, "latest_reminder": not format.has_reminder_role}
+    lacking = {message.role for message in messages} & {role for role, lacks in missing.items() if lacks}
+    if not lacking:
+        return messages
+    if "developer" in lacking:
+        rewrites.add("developer_as_system")
+    return [replace(message, role="system") if message.role in lacking else message for message in messages]
+
+
+def _place_systems(messages: list[Message], format: Format, rewrites: set[Rewrite]) -> list[Message]:
+    if format.late_system == "anywhere":
+        return list(messages)
+    placed: list[Message] = []
+    top: list[str] = []
+    for at, message in enumerate(messages):
+        if message.role != "system":
+            placed.append(message)
+        elif not placed or format.late_system == "top":
+            top.append(message.text)
+        elif format.late_system == "after_assistant" and _can_stand_bare(placed[-1], messages[at + 1 : at + 2]):
+            placed.append(message)
+        else:
+            # Moving it to the top would rewrite the cached start of the prompt.
+            rewrites.add("system_as_user_text")
+            placed.append(Message("user", f"<system-reminder>\n{message.text}\n</system-reminder>"))
+    if len(top) > 1:
+        rewrites.add("systems_joined")
+    return [Message("system", "\n\n".join(top)), *placed] if top else placed
+
+
+def _can_stand_bare(previous: Message, following: list[Message]) -> bool:
+    """System text has no marker here, so it needs one on both sides to stay apart from its neighbours."""
+    return previous.role == "assistant" and not (following and following[0].role in ("system", "tool"))
+
+
+def _sort_results(messages: list[Message], rewrites: set[Rewrite]) -> None:
+    """Prompts carry no call ids: only its position pairs a result with its call."""
+    order: dict[str, int] = {}
+    slots: list[int] = []
+    for at, message in enumerate([*messages, Message("system")]):
+        if message.role == "tool":
+            slots.append(at)
+        elif message.role != "user":
+            if len(slots) > 1:
+                results = [messages[slot] for slot in slots]
+                for slot, result in zip(slots, sorted(results, key=lambda r: order.get(r.call_id, 0)), strict=True):
+                    if messages[slot] is not result:
+                        rewrites.add("results_sorted")
+                        messages[slot] = result
+            slots = []
+            if message.calls:
+                order = {call.id: position for position, call in enumerate(message.calls)}

@@ -1,0 +1,81 @@
+"""The checkpoint revisions. A new one is a row here."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from seekgate_rewriters.formats.base import Format
+from seekgate_rewriters.formats.v3 import V3Format
+from seekgate_rewriters.formats.v4 import ABSOLUTE_MAXIMUM, BEYOND_MAXIMUM, V4Format, numbered_effort, worded_effort
+from seekgate_rewriters.formats.v32 import V32Format
+from seekgate_rewriters.markers import ASSISTANT, END_THINK, SYSTEM, THINK
+
+TEMPLATE = "template"
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    format: Format
+    thinking: Literal["never", "always", "off", "on", "unknown"]
+    """Whether the model thinks when nobody says. Never and always cannot be switched."""
+    model_type: str = ""
+    """How `model_type` starts in the checkpoint's config.json."""
+    fingerprint: str = ""
+    """A pattern in the checkpoint's encoder or template that tells this row from later ones of its type."""
+    named: str = ""
+    """A pattern in a model name that settles it."""
+
+
+_V41 = V4Format(
+    late_system="anywhere",
+    has_developer_role=False,
+    namespace_separator="::",
+    block_tag=" calls",
+    call_tag=" invoke",
+    parameter_tag=" parameter",
+    describe_effort=numbered_effort,
+    system_marker=(SYSTEM,),
+    any_object=None,
+)
+_V41_1017 = replace(_V41, results_end_reasoning=False)
+_V4_0731 = V4Format(describe_effort=worded_effort(high=ABSOLUTE_MAXIMUM, max=BEYOND_MAXIMUM))
+_V4_PREVIEW = V4Format(describe_effort=worded_effort(max=ABSOLUTE_MAXIMUM))
+_V31 = V3Format(
+    fenced_calls=False,
+    header=(ASSISTANT, END_THINK),
+    thinking_header=(ASSISTANT, THINK),
+    cuts_thinking=1,
+    results_separator=None,
+)
+_R1 = V3Format(
+    thinking_header=(ASSISTANT, THINK, "\n"), opens_thinking_itself=True, cuts_thinking=-1, results_separator=""
+)
+_R1_0528 = V3Format(header_ends_user=True, opens_thinking_itself=True, cuts_thinking=-1)
+
+# Detection takes the first row that fits, so the more particular row comes first.
+PROFILES = {
+    profile.name: profile
+    for profile in (
+        Profile("v4.1-1017", _V41_1017, "on", "deepseek_v41", "only tool results", r"v4[._]?1.*1017"),
+        Profile("v4.1", _V41, "on", "deepseek_v41", SYSTEM, r"v4[._]?1(?!\d)"),
+        Profile("v4-0731", _V4_0731, "on", "deepseek_v4", "REASONING_EFFORT_PROMPTS", r"v4.*(0731|0813|vision)"),
+        Profile("v4-preview", _V4_PREVIEW, "on", "deepseek_v4", "REASONING_EFFORT_MAX", r"v4.*(preview|dspark)"),
+        Profile("v3.1", _V31, "off", "deepseek_v3", r"(?s)\A(?!.*DSML).*\bthinking\b", r"v3[._]?(1(?!\d)|2.exp)"),
+        Profile("v3.2", V32Format(), "off", "deepseek_v32", "", r"v3[._]?2(?!\d)"),
+        Profile(
+            "r1-0528", _R1_0528, "always", "deepseek_v3", rf"(?s)\A(?!.*{ASSISTANT}{THINK}).*{END_THINK}", "r1.0528"
+        ),
+        Profile("r1", _R1, "always", "deepseek_v3", ASSISTANT + THINK, r"r1(?!\d)"),
+        Profile("v3", V3Format(header_ends_user=True), "never", "deepseek_v3", ASSISTANT, r"v3(?![._]?\d)"),
+    )
+}
+
+# The call markups that a model under the template profile may write.
+OUTPUT_GRAMMARS = {
+    "none": None,
+    "v3": PROFILES["v3"].format,
+    "v3.1": _V31,
+    "v3.2": PROFILES["v3.2"].format,
+    "v4": _V4_0731,
+    "v4.1": _V41,
+}

@@ -1,0 +1,49 @@
+"""A stand-in tokenizer and fixed model output, for a demonstration that has neither a checkpoint nor a model."""
+
+import json
+from pathlib import Path
+
+from seekgate_rewriters.conversation import Message, ToolCall
+from seekgate_rewriters.formats.dsml import DsmlFormat
+from seekgate_rewriters.markers import END_THINK, EOS, THINK
+from seekgate_rewriters.profiles import PROFILES
+
+PROFILE = PROFILES["v4.1"]
+TOOL = "get_weather"
+
+_CALL = Message(
+    "assistant",
+    "Let me look that up.",
+    "They want the weather, and there is a tool for it.",
+    (ToolCall("", TOOL, '{"city": "Hangzhou", "days": 3}'),),
+)
+_ANSWER = Message("assistant", "This answer is scripted: no model is running.", "I am only a script.")
+
+
+def write_byte_tokenizer(folder: Path) -> None:
+    """One token for each byte and each marker."""
+    printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    alphabet = [chr(code) for code in (*printable, *range(256, 256 + 256 - len(printable)))]
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
+    tokenizer = {
+        "version": "1.0",
+        "added_tokens": [{"id": 256 + at, "content": text} | flags for at, text in enumerate(PROFILE.format.markers)],
+        "pre_tokenizer": byte_level,
+        "decoder": byte_level,
+        "model": {"type": "BPE", "vocab": {text: at for at, text in enumerate(alphabet)}, "merges": []},
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+
+
+def recite(prompt: str, wants_json: bool) -> str:
+    """A call if the tool is on offer and has not answered yet, and otherwise a fixed sentence."""
+    format = PROFILE.format
+    assert isinstance(format, DsmlFormat)
+    if wants_json:
+        return '{"scripted": true}'
+    prefill = "".join(format.open_calls())
+    forced = prompt.endswith(prefill)
+    calls = forced or (TOOL in prompt and "</tool_result>" not in prompt)
+    turn = "".join(format.assistant(_CALL if calls else _ANSWER, thinks=True, has_header=True)).removesuffix(EOS)
+    return turn if prompt.endswith(THINK) else turn.partition(prefill if forced else END_THINK)[2]
