@@ -1,0 +1,6 @@
+"""The proxy: sockets, settings, metrics and the command line around `seekgate_rewriters`.
+
+`server` accepts a request and picks a `model`. The rewriters turn it into legs, `engines` runs each leg, and the events
+go back through an outlet. Between a read from the engine and the write to the client there is no task or timer: one
+callback parses the text and writes the reply.
+"""

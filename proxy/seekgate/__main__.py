@@ -1,0 +1,3 @@
+from seekgate.cli import app
+
+app(prog_name="seekgate")

@@ -1,0 +1,132 @@
+"""The command line. Each command imports what it needs, so that none waits for another's libraries."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+import uvloop
+
+from seekgate_rewriters.errors import RequestError, SetupError
+from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _option(text: str, metavar: str, **rest: Any) -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=False, **rest)
+
+
+Config = Annotated[Path | None, _option("A YAML settings file.", "FILE", envvar="SEEKGATE_CONFIG")]
+Backend = Annotated[str | None, _option("The engine's address, such as http://127.0.0.1:8000.", "URL")]
+BackendModel = Annotated[str | None, _option("Which model, if the engine lists several.", "ID")]
+Engine = Annotated[str | None, _option("The kind of engine, if it is not recognised.", "KIND")]
+Profile = Annotated[str | None, _option(f"The prompt format: {', '.join([*PROFILES, TEMPLATE])}.", "NAME")]
+Tokenizer = Annotated[str | None, _option("The checkpoint's folder, or its Hugging Face id.", "SOURCE")]
+ContextLength = Annotated[int | None, _option("The context length, if the engine does not report it.", "N")]
+Grammar = Annotated[str | None, _option(f"The template profile's call markup: {', '.join(OUTPUT_GRAMMARS)}.", "NAME")]
+
+
+@contextlib.contextmanager
+def _reporting_errors() -> Iterator[None]:
+    try:
+        yield
+    except (SetupError, RequestError) as error:
+        print(f"seekgate: {error}", file=sys.stderr)
+        raise typer.Exit(2) from None
+
+
+def _settings(context: typer.Context) -> Any:
+    from seekgate.logs import configure_logs
+    from seekgate.settings_sources import load_settings
+
+    flags = dict(context.params)
+    file = flags.pop("config")
+    settings = load_settings(Path(file) if file else None, flags)
+    configure_logs(settings.log_level)
+    return settings
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"seekgate {version('seekgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Exact DeepSeek prompts in, parsed tool calls out, in front of the engine that you already run."""
+
+
+@app.command()
+def serve(
+    context: typer.Context,
+    backend: Backend = None,
+    profile: Profile = None,
+    tokenizer: Tokenizer = None,
+    host: Annotated[str | None, _option("The address to listen on. Default: 127.0.0.1.", "ADDRESS")] = None,
+    port: Annotated[int | None, _option("Default: 8080.", "N")] = None,
+    config: Config = None,
+    name: Annotated[str | None, _option("The model's name for clients. Default: the engine's.", "TEXT")] = None,
+    engine: Engine = None,
+    backend_model: BackendModel = None,
+    context_length: ContextLength = None,
+    output_grammar: Grammar = None,
+    metrics_port: Annotated[int | None, _option("Serve /metrics on this port instead.", "N")] = None,
+) -> None:
+    """Run the proxy."""
+    from seekgate.server.lifecycle import serve
+
+    with _reporting_errors():
+        uvloop.run(serve(_settings(context)))
+
+
+@app.command()
+def doctor(
+    context: typer.Context,
+    backend: Backend = None,
+    profile: Profile = None,
+    tokenizer: Tokenizer = None,
+    config: Config = None,
+    engine: Engine = None,
+    backend_model: BackendModel = None,
+    context_length: ContextLength = None,
+    output_grammar: Grammar = None,
+) -> None:
+    """Check an engine, and say how to fix what is wrong."""
+    from seekgate.commands.doctor import doctor
+
+    with _reporting_errors():
+        healthy = uvloop.run(doctor(_settings(context)))
+    raise typer.Exit(0 if healthy else 1)
+
+
+@app.command()
+def render(
+    file: Annotated[typer.FileBinaryRead, typer.Argument(help="A request's JSON body; - is standard input.")] = "-",  # type: ignore[assignment]
+    profile: Profile = None,
+    tokenizer: Tokenizer = None,
+    api: Annotated[str, typer.Option(help="The request's API: chat, messages or responses.")] = "chat",
+    output_grammar: Grammar = None,
+) -> None:
+    """Show the prompt for a request."""
+    from seekgate.commands.render import render
+
+    with _reporting_errors():
+        render(file.read(), api, profile, tokenizer, output_grammar or "none")
+
+
+@app.command()
+def demo(port: Annotated[int, typer.Option(min=0, max=65535, help="The port to serve on.")] = 8080) -> None:
+    """Try the proxy in front of a scripted engine: no GPU, network or download."""
+    from seekgate.commands.demo import demo
+    from seekgate.logs import configure_logs
+
+    configure_logs("warning")
+    with _reporting_errors():
+        uvloop.run(demo(port))

@@ -1,0 +1,56 @@
+"""`seekgate render`: the prompt for a request, as the engine would get it."""
+
+import re
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+from seekgate.checkpoints import load_vocabulary, open_checkpoint
+from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, make_plan
+from seekgate_rewriters.errors import SetupError
+from seekgate_rewriters.markers import Marker
+from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, TEMPLATE
+from seekgate_rewriters.selfcheck import check_markers
+
+_TERMINAL_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def render(body: bytes, api: str, profile_name: str | None, tokenizer: str | None, output_grammar: str) -> None:
+    for flag, value, choices in (
+        ("--api", api, [*APIS]),
+        ("--profile", profile_name or TEMPLATE, [*PROFILES, TEMPLATE]),
+        ("--output-grammar", output_grammar, [*OUTPUT_GRAMMARS]),
+    ):
+        if value not in choices:
+            raise SetupError(f"{flag} must be one of: {', '.join(choices)}")
+    request = APIS[api].read(body, Cache(0))
+    vocabulary = None
+    if tokenizer:
+        checkpoint = open_checkpoint(tokenizer)
+        profile = checkpoint.profile(profile_name or checkpoint.detect([tokenizer])[0], output_grammar)
+        vocabulary = load_vocabulary(checkpoint)
+        check_markers(profile, vocabulary)
+    elif profile_name in PROFILES:
+        profile = PROFILES[profile_name]
+    else:
+        raise SetupError(f"pass --tokenizer FOLDER_OR_HUB_ID, or --profile with one of: {', '.join(PROFILES)}")
+    plan = make_plan(request, profile, Defaults())
+    pieces = plan.pieces()
+    if sys.stdout.isatty():
+        show_prompt(Console(), pieces)
+    else:
+        sys.stdout.buffer.write("".join(pieces).encode())
+        sys.stdout.flush()
+    markers = sum(type(piece) is Marker for piece in pieces)
+    count = f"{len(vocabulary.encode(pieces))} tokens, of which" if vocabulary else "pass --tokenizer to count tokens;"
+    rewrites = f"; rewrites: {', '.join(sorted(plan.rewrites))}" if plan.rewrites else ""
+    print(f"{profile.name}: {count} {markers} markers{rewrites}", file=sys.stderr)
+
+
+def show_prompt(console: Console, pieces: list[str]) -> None:
+    text = Text()
+    for piece in pieces:
+        visible = _TERMINAL_CONTROL.sub(lambda control: ascii(control[0])[1:-1], piece)
+        text.append(visible, "bold magenta" if type(piece) is Marker else None)
+    console.print(text, soft_wrap=True)

@@ -1,0 +1,48 @@
+"""The demo's stand-in for an engine. It runs no model: it recites fixed V4.1 output, chosen by how the prompt ends."""
+
+import asyncio
+import json
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+
+from seekgate_rewriters import Vocabulary
+from seekgate_rewriters.recital import recite
+
+MODEL = "scripted-demo"
+
+
+def scripted_engine(folder: Path) -> web.Application:
+    vocabulary = Vocabulary(folder / "tokenizer.json")
+
+    async def models(_: web.Request) -> web.Response:
+        card = {"id": MODEL, "owned_by": "vllm", "root": str(folder), "max_model_len": 1 << 20}
+        return web.json_response({"data": [card]})
+
+    async def completions(request: web.Request) -> web.StreamResponse:
+        body = await request.json()
+        prompt = body.get("prompt")
+        text = recite(vocabulary.decode(prompt) if isinstance(prompt, list) else str(prompt), "response_format" in body)
+        for stop in body.get("stop") or ():
+            text = text.partition(stop)[0]
+        ids = vocabulary.encode_output(text)
+        finish = "length" if len(ids) > body.get("max_tokens", len(ids)) else "stop"
+        ids = ids[: body.get("max_tokens")]
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+
+        async def send(text: str, finish: str | None = None, **rest: Any) -> None:
+            chunk = {"choices": [{"index": 0, "text": text, "finish_reason": finish}], **rest}
+            await response.write(f"data: {json.dumps(chunk)}\n\n".encode())
+
+        for start in range(0, len(ids), 6):
+            await send(vocabulary.decode(ids[start : start + 6]))
+            await asyncio.sleep(0.01)
+        await send("", finish, usage={"completion_tokens": len(ids)})
+        await response.write(b"data: [DONE]\n\n")
+        return response
+
+    app = web.Application(client_max_size=1 << 28)
+    app.add_routes([web.get("/v1/models", models), web.post("/v1/completions", completions)])
+    return app

@@ -1,0 +1,18 @@
+"""Keeps large work off the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Even degenerate text of this size takes only milliseconds.
+_INLINE_BYTES = 32 << 10
+_workers = ThreadPoolExecutor(8, "render")
+
+
+async def run_sized(size: int, work: Callable[[], T]) -> T:
+    if size <= _INLINE_BYTES:
+        return work()
+    return await asyncio.get_running_loop().run_in_executor(_workers, work)

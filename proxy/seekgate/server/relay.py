@@ -1,0 +1,51 @@
+"""`/v1/completions`, passed through with only the model's name changed."""
+
+import msgspec
+from aiohttp import web
+
+from seekgate.engines.connection import Call
+from seekgate.engines.failures import translate_failure
+from seekgate.model import Models
+from seekgate.server.offload import run_sized
+from seekgate.server.outlet import Outlet
+from seekgate.server.visit import Visit
+from seekgate_rewriters import jsontext
+
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+class _Routing(msgspec.Struct):
+    model: str | None = None
+
+
+_ROUTING = msgspec.json.Decoder(_Routing)
+
+
+class _Relay(Call):
+    def __init__(self, visit: Visit) -> None:
+        super().__init__(visit.settings.first_token_timeout)
+        self._visit = visit
+
+    def outlet(self) -> Outlet:
+        content_type = self.content_type.decode("ascii", "ignore") or "application/json"
+        return self._visit.outlet or self._visit.stream(content_type, self.status)
+
+    def receive(self, data: bytes) -> None:
+        if self.status not in (401, 403):
+            self.seconds_left = self._visit.settings.idle_timeout
+            self.outlet().write(data, self)
+
+
+async def relay_completions(visit: Visit, models: Models) -> web.StreamResponse:
+    body = await visit.read_body()
+    routing = await run_sized(len(body), lambda: jsontext.read_body(_ROUTING, body))
+    engine = visit.route(models, routing.model or "").require().engine
+    renamed = await run_sized(
+        len(body), lambda: msgspec.json.encode(jsontext.read_body(_FIELDS, body) | {"model": engine.card.model})
+    )
+    relay = _Relay(visit)
+    await engine.backend.pool.send(relay, "/v1/completions", [renamed], visit.engine_headers())
+    if relay.status in (401, 403):
+        # The proxy's key was refused, not the client's.
+        raise translate_failure(engine.kind, relay.status, b"", 0)
+    return await relay.outlet().close(b"")

@@ -1,0 +1,117 @@
+"""The API routes."""
+
+import time
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from seekgate.metrics import Metrics
+from seekgate.model import Models
+from seekgate.server.exchange import Exchange, Prepared
+from seekgate.server.offload import run_sized
+from seekgate.server.relay import relay_completions
+from seekgate.server.visit import Visit
+from seekgate_rewriters import APIS, Cache, Prompter, make_plan
+from seekgate_rewriters.apis.base import Api
+from seekgate_rewriters.apis.responses.catalog import describe_for_codex
+from seekgate_rewriters.errors import NotFoundError, NoWebSocketError, WrongMethodError
+
+Handler = Callable[[Visit], Awaitable[web.StreamResponse]]
+
+
+class Routes:
+    def __init__(self, models: Models, cache: Cache, metrics: Metrics) -> None:
+        self._models, self._cache, self._metrics = models, cache, metrics
+        self._started = datetime.now(UTC).replace(microsecond=0)
+        chat = APIS["chat"]
+        # The API of a route decides the shape of its errors.
+        self.table: list[tuple[str, str, Api, Handler]] = [
+            *(("POST", api.path, api, self._generate) for api in APIS.values()),
+            *(("POST", api.count_path, api, self._count) for api in APIS.values() if api.count_path),
+            ("POST", f"{chat.path}/render", chat, self._render),
+            ("POST", "/v1/completions", chat, lambda visit: relay_completions(visit, models)),
+            ("GET", "/v1/models", chat, self._list_models),
+        ]
+
+    async def refuse(self, visit: Visit) -> web.StreamResponse:
+        methods = {path: method for method, path, _, _ in self.table}
+        if visit.request.headers.get("Upgrade", "").lower() == "websocket":
+            # On this status Codex falls back to HTTP at once.
+            raise NoWebSocketError("WebSockets are not supported; use HTTP")
+        if visit.request.path in methods:
+            raise WrongMethodError(f"this route takes {methods[visit.request.path]}")
+        raise NotFoundError(f"there is no such route; check the base URL. The routes are: {', '.join(methods)}")
+
+    async def _generate(self, visit: Visit) -> web.StreamResponse:
+        prepared = await self._prepare(visit)
+        assert visit.metrics
+        for kind in prepared.plan.rewrites:
+            visit.metrics.rewrites[kind].inc()
+        return await Exchange(visit, prepared, visit.metrics).run()
+
+    async def _count(self, visit: Visit) -> web.StreamResponse:
+        prepared = await self._prepare(visit, generates=False)
+        return visit.json(visit.api.describe_count(prepared.prompter.first.length))
+
+    async def _render(self, visit: Visit) -> web.StreamResponse:
+        """In the shape of vLLM's route of the same name."""
+        prepared = await self._prepare(visit, generates=False)
+        plan = prepared.plan
+        return visit.json(
+            {
+                "request_id": visit.id,
+                "token_ids": msgspec.Raw(b"[%b]" % prepared.prompter.first.json()),
+                "features": None,
+                "sampling_params": {"max_tokens": plan.max_tokens, **plan.options},
+                "model": plan.request.model or prepared.model.name,
+                "stream": plan.request.stream,
+                "cache_salt": plan.options.get("cache_salt"),
+            }
+        )
+
+    async def _prepare(self, visit: Visit, generates: bool = True) -> Prepared:
+        body = await visit.read_body()
+
+        def prepare() -> Prepared:
+            started = time.monotonic()
+            request = visit.api.read(body, self._cache)
+            model = visit.route(self._models, request.model)
+            engine = model.discovered.engine.kind.name if model.discovered else ""
+            metrics = self._metrics.operation(visit.api.name, engine, model.name)
+            visit.metrics = metrics if generates else None
+            discovered = model.require()
+            plan = make_plan(request, discovered.profile, discovered.defaults)
+            prompter = Prompter(plan, discovered.vocabulary, self._cache)
+            metrics.render.observe(time.monotonic() - started)
+            return Prepared(model, discovered, plan, prompter)
+
+        return await run_sized(len(body), prepare)
+
+    async def _list_models(self, visit: Visit) -> web.StreamResponse:
+        lengths = {
+            name: model.discovered.context_length if model.discovered else model.settings.context_length
+            for model in self._models.all
+            for name in model.names
+        }
+        if "client_version" in visit.request.query:
+            return visit.json({"models": [describe_for_codex(name, length) for name, length in lengths.items()]})
+        cards = [self._describe_model(name, length) for name, length in lengths.items()]
+        paging = {"has_more": False, "first_id": cards[0]["id"], "last_id": cards[-1]["id"]}
+        return visit.json({"object": "list", "data": cards} | paging)
+
+    def _describe_model(self, name: str, context_length: int | None) -> dict[str, Any]:
+        """With the fields of both OpenAI and Anthropic, who share the route."""
+        return {
+            "id": name,
+            "object": "model",
+            "created": int(self._started.timestamp()),
+            "owned_by": "seekgate",
+            "max_model_len": context_length,
+            "type": "model",
+            "display_name": name,
+            "created_at": self._started,
+            "max_input_tokens": context_length,
+        }
