@@ -12,6 +12,8 @@ from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE, Pro
 
 FILES = ("tokenizer.json", "tokenizer_config.json", "config.json", "chat_template.jinja", "encoding/encoding*.py")
 
+_DEEPSEEK_NAME = re.compile(r".*deepseek[-_ ]?([vr]\d[^/]*)")
+
 
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
@@ -42,10 +44,11 @@ class Checkpoint:
                 if profile.model_type and re.search(profile.fingerprint, rules):
                     return profile.name, "the checkpoint's files"
         for name in model_names:
+            model = _DEEPSEEK_NAME.search(name.lower())
             # A distillation is named after its teacher, but has another model's tokenizer and template.
-            if "deepseek" in name.lower() and not re.search("distill|qwen|llama", Path(name).name, re.IGNORECASE):
+            if model and not re.search("distill|qwen|llama", model[1]):
                 for profile in candidates:
-                    if re.search(rf"(?<![a-z\d])(?:{profile.named})", Path(name).name.lower()):
+                    if re.match(profile.named, model[1]):
                         return profile.name, f"the name {name}"
         choices = ", ".join([*(profile.name for profile in candidates), TEMPLATE])
         raise SetupError(f"cannot tell which checkpoint this is; pass --profile with one of: {choices}")

@@ -7,7 +7,7 @@ from seekgate_rewriters.formats.base import Format
 from seekgate_rewriters.formats.v3 import V3Format
 from seekgate_rewriters.formats.v4 import ABSOLUTE_MAXIMUM, BEYOND_MAXIMUM, V4Format, numbered_effort, worded_effort
 from seekgate_rewriters.formats.v32 import V32Format
-from seekgate_rewriters.markers import ASSISTANT, END_THINK, SYSTEM, THINK
+from seekgate_rewriters.markers import ASSISTANT, DSML, END_THINK, SYSTEM, THINK
 
 TEMPLATE = "template"
 
@@ -23,7 +23,11 @@ class Profile:
     fingerprint: str = ""
     """A pattern in the checkpoint's encoder or template that tells this row from later ones of its type."""
     named: str = ""
-    """A pattern in a model name that settles it."""
+    """A pattern for what follows "DeepSeek" in a name that settles it."""
+
+
+def _having(pattern: str, without: str) -> str:
+    return rf"(?s)\A(?!.*{without}){pattern}"
 
 
 _V41 = V4Format(
@@ -59,11 +63,23 @@ PROFILES = {
         Profile("v4.1-1017", _V41_1017, "on", "deepseek_v41", "only tool results", r"v4[._]?1.*1017"),
         Profile("v4.1", _V41, "on", "deepseek_v41", SYSTEM, r"v4[._]?1(?!\d)"),
         Profile("v4-0731", _V4_0731, "on", "deepseek_v4", "REASONING_EFFORT_PROMPTS", r"v4.*(0731|0813|vision)"),
-        Profile("v4-preview", _V4_PREVIEW, "on", "deepseek_v4", "REASONING_EFFORT_MAX", r"v4.*(preview|dspark)"),
-        Profile("v3.1", _V31, "off", "deepseek_v3", r"(?s)\A(?!.*DSML).*\bthinking\b", r"v3[._]?(1(?!\d)|2.exp)"),
+        Profile("v4-preview", _V4_PREVIEW, "on", "deepseek_v4", "REASONING_EFFORT_MAX", r"v4.(flash|pro|preview)"),
+        Profile(
+            "v3.1",
+            _V31,
+            "off",
+            "deepseek_v3",
+            _having(rf"(?=.*{ASSISTANT}).*\bthinking\b", without=DSML),
+            r"v3[._]?(1(?!\d)|2.exp)",
+        ),
         Profile("v3.2", V32Format(), "off", "deepseek_v32", "", r"v3[._]?2(?!\d)"),
         Profile(
-            "r1-0528", _R1_0528, "always", "deepseek_v3", rf"(?s)\A(?!.*{ASSISTANT}{THINK}).*{END_THINK}", "r1.0528"
+            "r1-0528",
+            _R1_0528,
+            "always",
+            "deepseek_v3",
+            _having(f"(?=.*{ASSISTANT}).*{END_THINK}", without=ASSISTANT + THINK),
+            "r1.0528",
         ),
         Profile("r1", _R1, "always", "deepseek_v3", ASSISTANT + THINK, r"r1(?!\d)"),
         Profile("v3", V3Format(header_ends_user=True), "never", "deepseek_v3", ASSISTANT, r"v3(?![._]?\d)"),

@@ -1,0 +1,51 @@
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from tests.rewriters.rig import ids, prompt
+from tests.support.checkpoints import checkpoint
+from tests.support.proxy import SEEKGATE
+
+BODY = {"messages": [{"role": "developer", "content": "Be brief."}, {"role": "user", "content": "<｜User｜> \x1b[2J"}]}
+
+
+def render(*args, stdin=BODY, **streams):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    environment = {"TERM": "xterm"}
+    return subprocess.run([SEEKGATE, "render", *args], input=json.dumps(stdin).encode(), env=environment, **streams)
+
+
+def test_piped_output_is_the_prompt_and_nothing_else(tmp_path):
+    file = tmp_path / "request.json"
+    file.write_text(json.dumps(BODY))
+    result = render(file, "--profile", "v4.1", "--tokenizer", checkpoint("v4.1"))
+    assert result.stdout.decode() == prompt(BODY, "v4.1")
+    assert result.stderr.decode().startswith(f"v4.1: {len(ids(BODY, 'v4.1'))} tokens, of which 5 markers")
+    assert "developer_as_system" in result.stderr.decode()
+
+
+def test_a_terminal_shows_real_markers_in_colour_and_no_control_from_the_request():
+    screen, terminal = pty.openpty()
+    render("--profile", "v4.1", stdout=terminal)
+    shown = os.read(screen, 65536).decode()
+    os.close(screen)
+    os.close(terminal)
+    assert "\x1b[1;35m<｜User｜>\x1b[0m<｜User｜> \\x1b[2J" in shown
+
+
+def test_the_other_apis():
+    result = render("--api", "responses", "--profile", "v3", stdin={"input": "Hi"})
+    assert result.stdout.decode() == "<｜begin▁of▁sentence｜><｜User｜>Hi<｜Assistant｜>"
+
+
+@pytest.mark.parametrize(
+    ("args", "body", "message"),
+    [([], BODY, "--profile"), (["--profile", "v9"], BODY, "v4.1"), (["--profile", "v3"], {}, "messages")],
+)
+def test_mistakes_are_named(args, body, message):
+    result = render(*args, stdin=body)
+    assert result.returncode == 2
+    assert message in result.stderr.decode()

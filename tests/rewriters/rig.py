@@ -1,0 +1,99 @@
+"""Drives the core without sockets."""
+
+import functools
+import json
+from pathlib import Path
+
+from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, Generation, Prompter, Transcript, Vocabulary, make_plan
+from seekgate_rewriters.conversation import Tool
+from seekgate_rewriters.parsing.parser import Parser
+from tests.support.checkpoints import checkpoint
+
+CASES = Path(__file__).parents[1] / "fixtures/cases"
+SHELL = {"name": "shell", "parameters": {"properties": {"cmd": {"type": "string"}, "timeout": {"type": "integer"}}}}
+
+
+def cases(name):
+    return [json.loads(line) for line in (CASES / name).read_text("utf-8").split("\n") if line]
+
+
+def profile_of(case):
+    if case["family"] == "v3" and case.get("thinking"):
+        return "r1"
+    return {"v4": "v4-0731"}.get(case["family"], case["family"])
+
+
+@functools.cache
+def vocabulary(profile):
+    return Vocabulary(checkpoint(profile) / "tokenizer.json")
+
+
+def plan(body, profile="v4-0731", cache=None, api="chat", **defaults):
+    request = APIS[api].read(json.dumps(body).encode(), cache or Cache(0))
+    return make_plan(request, PROFILES.get(profile, profile), Defaults(**defaults))
+
+
+def prompt(body, profile="v4-0731", **defaults):
+    return "".join(plan(body, profile, **defaults).pieces())
+
+
+def ids_of(encoded):
+    return json.loads(b"[%b]" % encoded.json())
+
+
+def ids(body, profile="v4-0731", cache=None):
+    cache = cache or Cache(0)
+    return ids_of(Prompter(plan(body, profile, cache), vocabulary(profile), cache).first)
+
+
+def offer(*functions):
+    return [{"type": "function", "function": function} for function in functions]
+
+
+def summarise(events):
+    """Events with neighbouring pieces of text joined, for comparing two cuttings."""
+    transcript = Transcript()
+    transcript.add(events)
+    outcomes = iter(event.outcome for event in events if hasattr(event, "outcome"))
+    return [
+        (part.call.name, part.text, next(outcomes)) if part.kind == "call" else (part.kind, part.text)
+        for part in transcript.parts
+    ]
+
+
+def parse(pieces, profile="v4-0731", tools=(SHELL,), start="content", cut_short=False, stops=()):
+    format = PROFILES[profile].format
+    known = {tool["name"]: Tool(tool["name"], json.dumps(tool), tool.get("kind", "function")) for tool in tools}
+    parser = Parser(format.call_syntax, format.end_of_turn, known, start, stops)
+    events = [event for piece in pieces for event in parser.feed(piece)] + parser.finish(cut_short)
+    assert all(event.text for event in events if hasattr(event, "text"))
+    return summarise(events)
+
+
+def cuttings(text):
+    """Whole, by character with empty pieces between, and in two at every place."""
+    yield [text]
+    yield [piece for character in text for piece in (character, "")]
+    for at in range(1, min(len(text), 600)):
+        yield [text[:at], text[at:]]
+
+
+class Recital:
+    """A whole generation against an engine that gives each leg the next of `outputs`."""
+
+    def __init__(self, body, *outputs, profile="v4-0731", context=1 << 20, **defaults):
+        settled, words = plan(body, profile, **defaults), vocabulary(profile)
+        self.generation = Generation(settled, Prompter(settled, words, Cache(0)), context)
+        self.legs, self.prompts, events = [], [], []
+        remaining = list(outputs)
+        for leg in self.generation.legs():
+            self.legs.append(leg)
+            self.prompts.append(words.decode(ids_of(leg.prompt)))
+            text = remaining.pop(0)
+            tokens = words.encode_output(text.partition(leg.stop)[0] if leg.stop else text)
+            for token in tokens[: leg.max_tokens]:
+                events += leg.feed(words.decode([token]))
+            events += leg.finish(len(tokens) > leg.max_tokens, min(len(tokens), leg.max_tokens), 0)
+        assert not remaining
+        self.parts = summarise(events)
+        self.finish, self.usage = self.generation.finish.reason, self.generation.usage

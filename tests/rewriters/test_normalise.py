@@ -1,0 +1,86 @@
+import copy
+import json
+
+import pytest
+
+from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, make_plan
+from tests.rewriters.rig import SHELL, ids, offer, plan, prompt
+
+
+def say(role, content, **rest):
+    return {"role": role, "content": content, **rest}
+
+
+def calls(*names):
+    each = [{"id": name, "function": {"name": "shell", "arguments": "{}"}} for name in names]
+    return say("assistant", None, reasoning_content="Why.", tool_calls=each)
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("role", ["system", "developer"])
+def test_tools_share_the_block_of_the_leading_text(profile, role):
+    text = prompt({"messages": [say(role, "Be brief."), say("user", "Hi")], "tools": offer(SHELL)}, profile)
+    assert text.count("<｜System｜>") == profile.startswith("v4.1")
+    if (profile, role) == ("v3.2", "developer"):  # its encoder has the sections first
+        assert "</functions>\n\n\n# The user's message is: Be brief." in text
+    else:
+        assert "Be brief.\n\n## Tools" in text
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_results_are_put_in_the_order_of_their_calls(profile):
+    results = [say("tool", "second", tool_call_id="b"), say("tool", "first", tool_call_id="a")]
+    settled = plan({"messages": [say("user", "Hi"), calls("a", "b"), *results]}, profile)
+    text = "".join(settled.pieces())
+    assert text.index("first") < text.index("second")
+    assert settled.rewrites == {"results_sorted"}
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_callers_request_is_unchanged(profile):
+    messages = [
+        say("developer", "x-anthropic-billing-header: 1\nA"),
+        say("system", "B"),
+        calls("a", "b"),
+        say("tool", "2", tool_call_id="b"),
+        say("tool", "1", tool_call_id="a"),
+    ]
+    request = APIS["chat"].read(json.dumps({"messages": messages, "tools": offer(SHELL)}).encode(), Cache(0))
+    before = copy.deepcopy(request)
+    make_plan(request, PROFILES[profile], Defaults()).pieces()
+    assert request == before
+
+
+@pytest.mark.parametrize("profile", ["v4-preview", "v4-0731", "v4.1", "v4.1-1017"])
+def test_each_turn_of_an_agent_extends_the_last(profile):
+    messages, previous = [say("system", "Rules."), say("user", "Hi")], []
+    for more in (
+        [say("system", "A reminder.")],
+        [calls("a"), say("tool", "1", tool_call_id="a"), say("system", "Another.")],
+        [say("assistant", "Done.", reasoning_content="Fine."), say("user", "Again")],
+    ):
+        messages += more
+        current = ids({"messages": messages, "tools": offer(SHELL)}, profile)
+        assert current[: len(previous)] == previous
+        previous = current
+
+
+def test_a_late_system_message_on_v4_becomes_user_text():
+    settled = plan({"messages": [say("user", "Hi"), say("system", "Hurry.")], "reasoning_effort": "none"})
+    assert "".join(settled.pieces()).endswith(
+        "<｜User｜>Hi\n\n<system-reminder>\nHurry.\n</system-reminder><｜Assistant｜></think>"
+    )
+    assert settled.rewrites == {"system_as_user_text"}
+
+
+def test_leading_systems_on_v4_are_joined_before_the_tools():
+    text = prompt({"messages": [say("system", "A"), say("system", "B"), say("user", "Hi")], "tools": offer(SHELL)})
+    assert "A\n\nB\n\n## Tools" in text
+
+
+@pytest.mark.parametrize(
+    ("profile", "default", "ending"),
+    [("v3.1", None, "</think>"), ("v3.2", None, "</think>"), ("v4.1", None, "<think>"), ("v4.1", False, "</think>")],
+)
+def test_thinking_when_the_request_is_silent(profile, default, ending):
+    assert prompt({"messages": [say("user", "Hi")]}, profile, thinking=default).endswith("<｜Assistant｜>" + ending)
