@@ -67,6 +67,23 @@ tests:
               summary: 10% of requests for failing fail.
               description: The dashboard's error panel shows whether the engine or the proxy is at fault.
 
+  - name: requests are turned away
+    interval: 1m
+    input_series:
+      - {series: 'seekgate_http_requests_total{job="full-seekgate", status="200"}', values: 0+75x20}
+      - {series: 'seekgate_http_requests_total{job="full-seekgate", status="503"}', values: 0+25x20}
+      - {series: 'seekgate_http_requests_total{job="calm-seekgate", status="401"}', values: 0+99x20}
+      - {series: 'seekgate_http_requests_total{job="calm-seekgate", status="503"}', values: 0+1x20}
+    alert_rule_test:
+      - {alertname: SeekgateRequestsRefused, eval_time: 9m}
+      - alertname: SeekgateRequestsRefused
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: full-seekgate}
+            exp_annotations:
+              summary: 25% of requests are refused with 503.
+              description: The pods are at max_requests, or an engine is away or full.
+
   - name: first tokens are slow
     interval: 1m
     input_series:

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from tests.charts.tools import EVERYTHING, GATEWAY, ToolError, daemon, only, read_yaml, render, run
-from tests.support.engines import open_stream
+from tests.support.engines import RefusalError, open_stream
 from tests.support.proxy import eventually, proxied_engine
 
 pytestmark = pytest.mark.kubernetes
@@ -31,8 +31,12 @@ SCRIPTS = {
 }
 
 
+async def refuse(_):
+    raise RefusalError("The queue is full.", 503)
+
+
 async def one_round_of_traffic(proxy, engine):
-    """Answers, clean and recovered calls, a rewrite, cache hits, a client's error and an engine's."""
+    """Answers, clean and recovered calls, a rewrite, cache hits, a client's error and two of the engine's."""
     instructions = {"role": "system", "content": "Be brief. " * 200}
     tools = [{"type": "function", "function": {"name": "read", "parameters": {"type": "object"}}}]
 
@@ -46,7 +50,9 @@ async def one_round_of_traffic(proxy, engine):
         assert await ask() == 200
     assert await ask(reasoning_effort="mistyped") == 400
     engine.fault = open_stream
-    assert await ask() >= 500
+    assert await ask() == 502
+    engine.fault = refuse
+    assert await ask() == 503
 
 
 async def prometheus_api(route, **params):

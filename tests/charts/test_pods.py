@@ -76,7 +76,11 @@ async def test_one_value_gives_a_gateway_that_serves(tmp_path):
             assert not await proxy.answers("/metrics")
 
 
-async def test_everything_on_serves_two_models_with_keys_from_secrets(tmp_path, claims):
+@pytest.mark.parametrize(
+    ("client_secret", "v4_key", "v32_key", "wrong_key"),
+    [("clients", "alpha", "beta", "v4-key"), ("", "v4-key", "v32-key", "v32-key")],
+)
+async def test_everything_on_serves_two_models(tmp_path, claims, client_secret, v4_key, v32_key, wrong_key):
     publish(checkpoint("v4-0731"), claims["models"] / "v4")
     publish(checkpoint("v3.2"), claims["models"] / "v3.2")
     v4 = ScriptedEngine("v4-0731", key="v4-key", tls=True)
@@ -90,16 +94,16 @@ async def test_everything_on_serves_two_models_with_keys_from_secrets(tmp_path, 
     }
     async with v4, v32:
         v4.script, v32.script = "From V4.", "From V3.2."
-        values = read_yaml(EVERYTHING)
+        values = read_yaml(EVERYTHING) | {"clientKeys": {"existingSecret": client_secret}}
         for model, engine in zip(values["models"], (v4, v32), strict=True):
             model["backend"]["url"] = engine.url
         manifests = render(GATEWAY, values=values)
         pod, kubelet = pod_template(manifests)["spec"], Kubelet(tmp_path, manifests, objects, claims)
         async with kubelet.start(pod) as proxy:
             await eventually(lambda: passes(proxy, pod, "readinessProbe"))
-            assert await answer(proxy, "alpha", model="claude-sonnet-4-5") == "From V4."
-            assert await answer(proxy, "beta", model="3.2") == "From V3.2."
-            assert await answer(proxy, "v4-key") == 401
+            assert await answer(proxy, v4_key, model="claude-sonnet-4-5") == "From V4."
+            assert await answer(proxy, v32_key, model="3.2") == "From V3.2."
+            assert await answer(proxy, wrong_key) == 401
             code, output = await helm_test(kubelet, manifests, proxy)
             assert code == 0, output
             assert "deepseek-v4 answered" in output

@@ -6,6 +6,9 @@ import tomllib
 import pytest
 import yaml
 
+from seekgate.engines.kinds import KINDS
+from seekgate.settings import ModelSettings, RequestDefaults, Settings
+from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE
 from tests.charts.tools import (
     EVERYTHING,
     EXAMPLES,
@@ -90,6 +93,20 @@ def test_the_default_image_is_this_version(sidecar_chart):
 def test_wrong_values_are_refused_by_name(values, complaint):
     with pytest.raises(ToolError, match=complaint):
         gateway(**values)
+
+
+def test_the_schema_follows_the_proxys_settings():
+    schema = json.loads((GATEWAY / "values.schema.json").read_text())
+    model = schema["definitions"]["model"]["properties"]
+    secrets = {"backend_key", "backend_key_file", "backend_ca", "client_keys", "client_keys_file"}
+    from_other_values = {"backend", "models", "host", "port", "metrics_port", "readiness", "drain_timeout"}
+    settings = schema["properties"]["settings"]["properties"]
+    assert settings.keys() == Settings.model_fields.keys() - secrets - from_other_values
+    assert model.keys() == ModelSettings.model_fields.keys() - secrets
+    assert model["defaults"]["properties"].keys() == RequestDefaults.model_fields.keys()
+    assert set(model["profile"]["enum"]) == {*PROFILES, TEMPLATE}
+    assert set(model["engine"]["enum"]) == set(KINDS)
+    assert set(model["output_grammar"]["enum"]) == set(OUTPUT_GRAMMARS)
 
 
 @pytest.mark.parametrize("text", AWKWARD_TEXT)

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import aiohttp
+import psutil
 
 from tests.support.proxy import RunningProxy, eventually
 
@@ -41,13 +42,15 @@ def sandboxed(tools, command, *, readable=(), writable=(), user="0:0", directory
     system = [(path, path) for path in ("/usr", "/bin", "/lib", "/lib64") if Path(path).exists()]
     mounts = [("--ro-bind", *pair) for pair in (*system, *readable)] + [("--bind", *pair) for pair in writable]
     mounts.sort(key=lambda mount: Path(mount[2]).parts)
+    # Left to itself, bubblewrap would make the folders above a mount private to root.
+    mounts = [("--perms", "0755", "--dir", Path(mount[2]).parent, *mount) for mount in mounts]
     uid, gid = user.split(":")
     return [
-        *(tools / "bin/bwrap", "--unshare-pid", "--as-pid-1", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"),
+        *(tools / "bin/bwrap", "--unshare-pid", "--as-pid-1", "--proc", "/proc", "--dev", "/dev"),
         *(part for mount in mounts for part in mount),
         *("--remount-ro", "/", "--chdir", directory),
         *("/usr/bin/setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", "--no-new-privs"),
-        *("--bounding-set=-all", "--pdeathsig=KILL", *command),
+        *("--bounding-set=-all", *command),
     ]
 
 
@@ -64,5 +67,7 @@ async def serving(command, env, port, wait_for, cwd="/"):
                 yield proxy
         finally:
             if process.returncode is None:
-                process.kill()
+                # A sandbox waits for its child, which outlives it if it is killed first.
+                started = psutil.Process(process.pid)
+                (started.children() or [started])[0].kill()
             await process.wait()

@@ -33,6 +33,19 @@ groups:
           summary: "{{ $value | humanizePercentage }} of requests for {{ $labels.gen_ai_request_model }} fail."
           description: The dashboard's error panel shows whether the engine or the proxy is at fault.
 
+      # These are turned away before a model is chosen, so the rule above may not see them.
+      - alert: SeekgateRequestsRefused
+        expr: |
+          sum by (namespace, job) (rate(seekgate_http_requests_total{job=~".*seekgate.*", status="503"}[5m]))
+          /
+          sum by (namespace, job) (rate(seekgate_http_requests_total{job=~".*seekgate.*"}[5m]))
+          > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests are refused with 503."
+          description: The pods are at max_requests, or an engine is away or full.
+
       - alert: SeekgateSlowFirstToken
         expr: |
           histogram_quantile(0.95, sum by (namespace, job, gen_ai_request_model, le) (

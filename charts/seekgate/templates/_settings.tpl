@@ -51,14 +51,13 @@
 {{- end }}
 {{- end }}
 
-{{/* The {existingSecret, key} that opens the gateway, as JSON: the clients' keys, else an engine's, else null. */}}
-{{- define "gateway.accessKey" -}}
+{{/* A JSON list of each {existingSecret, key} that opens the gateway: the clients' keys, or else the engines'. */}}
+{{- define "gateway.accessKeys" -}}
 {{- $keys := list -}}
-{{- if .Values.clientKeys.existingSecret }}{{ $keys = append $keys .Values.clientKeys }}{{ end -}}
 {{- range include "gateway.models" . | fromJsonArray -}}
   {{- if (.backend.apiKey).existingSecret }}{{ $keys = append $keys (merge .backend.apiKey $.Values.backend.apiKey) }}{{ end -}}
 {{- end -}}
-{{- first $keys | toJson -}}
+{{- ternary $keys (list .Values.clientKeys) (empty .Values.clientKeys.existingSecret) | toJson -}}
 {{- end }}
 
 {{- define "gateway.offline" -}}

@@ -19,8 +19,8 @@ spec:
       env:
         - name: GATEWAY_URL
           value: "http://{{ include "gateway.name" . }}:{{ int .Values.service.port }}"
-        {{- with include "gateway.accessKey" . | fromJson }}
-        - name: GATEWAY_KEYS
+        {{- range $index, $_ := include "gateway.accessKeys" . | fromJsonArray }}
+        - name: GATEWAY_KEYS_{{ $index }}
           valueFrom:
             secretKeyRef: {name: {{ quote .existingSecret }}, key: {{ quote .key }}}
         {{- end }}
