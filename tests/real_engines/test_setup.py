@@ -1,5 +1,7 @@
 """Discovery and `seekgate doctor` against a real engine."""
 
+import re
+
 import pytest
 
 from tests.support.checkpoints import checkpoint
@@ -35,5 +37,5 @@ async def test_another_checkpoints_tokenizer_stops_the_proxy(engine):
 async def test_doctor_passes(engine, flags):
     code, output = await run_seekgate("doctor", *flags)
     assert code == 0, output
-    assert engine.kind in output
-    assert PROFILE in output
+    for passed in (f"engine +{engine.kind}", f"profile +{PROFILE}", "tokenizer", "markers", "constraints"):
+        assert re.search(f"^ok +{passed}", output, re.MULTILINE), output

@@ -37,6 +37,7 @@ class CompletionRequest(BaseModel):
     stream_options: StreamOptions | None = None
     stop: list[str] | str | None = None
     logprobs: int | None = None
+    logit_bias: dict[str, float] | None = None
     skip_special_tokens: bool = True
 
 
@@ -111,7 +112,6 @@ class TensorRtRequest(CompletionRequest, Closed):
     presence_penalty: float | None = 0
     frequency_penalty: float | None = 0
     repetition_penalty: float = 1
-    logit_bias: dict[str, float] | None = None
     seed: int | None = None
     priority: Fraction | None = None
     user: str | None = None

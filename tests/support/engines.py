@@ -174,9 +174,11 @@ class ScriptedEngine:
     async def _chat(self, request):
         if not self.chat_template:
             raise RefusalError("This model has no chat template.")
-        ids = self.tokenizer.encode(self.chat_template(await request.json()), add_special_tokens=False).ids
+        body = await request.json()
+        ids = self.tokenizer.encode(self.chat_template(body), add_special_tokens=False).ids
         choice = {"index": 0, "message": {"role": "assistant", "content": "Hi"}, "finish_reason": "length"}
-        return web.json_response({"choices": [choice], "usage": self._usage(len(ids), 1)})
+        echo = {"prompt_token_ids": ids} if body.get("return_token_ids") else {}
+        return web.json_response({"choices": [choice], "usage": self._usage(len(ids), 1), **echo})
 
     async def _completions(self, request):
         seen = EngineRequest(await request.json(), request.headers, self.tokenizer)
@@ -201,7 +203,7 @@ class ScriptedEngine:
         prompt_tokens = len(seen.ids)
         limit = self._token_limit(prompt_tokens, asked.max_tokens)
         seen.schema = asked.schema_to_enforce() if self.constrains else None
-        generation = generate(self._output(seen), self.tokenizer, self.kind, asked, limit)
+        generation = generate(self._output(seen, asked), self.tokenizer, self.kind, asked, limit)
         seen.usage = self._usage(prompt_tokens, len(generation.tokens))
         if not asked.stream:
             choice = self._choice(asked, generation.text, generation.tokens) | self._ending(generation)
@@ -223,8 +225,10 @@ class ScriptedEngine:
             raise RefusalError(message)
         return min(wanted, room)
 
-    def _output(self, seen):
-        # A grammar that leaves no choice decides the output; under any other the script plays the model.
+    def _output(self, seen, asked):
+        # A bias or a grammar that leaves no choice decides the output; otherwise the script plays the model.
+        if favoured := [int(token) for token, bias in (asked.logit_bias or {}).items() if bias >= 100]:
+            return self.tokenizer.decode(favoured[:1], skip_special_tokens=False)
         if forced := only_instance(seen.schema):
             return json.dumps(forced[0])
         return self.script(seen.prompt, seen.body) if callable(self.script) else self.script

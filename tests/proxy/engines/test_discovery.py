@@ -51,7 +51,7 @@ async def test_each_engine_needs_only_the_flags_that_it_cannot_supply(kind, v32_
             assert (await proxy.metrics())("gen_ai_server_request_duration_seconds_count", gen_ai_provider_name=kind)
 
             _, body = await proxy.post("/v1/chat/completions", {"messages": [{"role": "user", "content": " la" * 600}]})
-            assert str(CONTEXT) in body["error"]["message"]
+            assert body["error"]["code"] == "context_length_exceeded"
             assert len(engine.requests) == 1
 
 

@@ -34,6 +34,13 @@ def only_call(reply):
     return call["function"]["name"], json.loads(call["function"]["arguments"])
 
 
+def error_response(engine, message, status):
+    async def fault(_):
+        return web.json_response(engine.kind.error(message, status, "Error"), status=status)
+
+    return fault
+
+
 def error_in_stream(message, code):
     async def fault(request):
         response = await open_stream(request)
@@ -126,20 +133,23 @@ async def test_a_bad_request_under_http_200_is_a_400(deployment):
 
 
 @pytest.mark.parametrize(
-    ("message", "engine_status", "client_statuses"),
+    ("message", "engine_status", "client_status"),
     [
-        ("logit_bias is out of range", 400, {400}),
-        ("Out of memory", 500, {500, 502}),
-        ("The queue is full", 503, {503}),
-        # TensorRT-LLM answers 400 whatever goes wrong, and clients do not retry a 400.
-        ("Engine has died: RuntimeError: CUDA error", 400, {502, 503}),
+        ("Token ID 999999 out of vocabulary range [0, 129280)", 400, 400),
+        ("Out of memory", 500, 502),
+        ("The queue is full", 503, 503),
     ],
 )
-async def test_an_error_in_the_engines_shape_keeps_its_message(deployment, message, engine_status, client_statuses):
-    async def fault(_):
-        return web.json_response(deployment.engine.kind.error(message, engine_status, "Error"), status=engine_status)
-
-    deployment.engine.fault = fault
+async def test_an_error_in_the_engines_shape_keeps_its_message(deployment, message, engine_status, client_status):
+    deployment.engine.fault = error_response(deployment.engine, message, engine_status)
     status, body = await deployment.ask()
-    assert status in client_statuses
+    assert status == client_status
     assert message in body["error"]["message"]
+
+
+async def test_a_dead_tensorrt_llm_is_not_blamed_on_the_request():
+    # It answers 400 whatever goes wrong, and clients do not retry a 400.
+    async with proxied_engine("v3.2", "tensorrt-llm") as (proxy, engine):
+        engine.fault = error_response(engine, "Engine has died: RuntimeError: CUDA error: invalid argument", 400)
+        status, _ = await proxy.post("/v1/chat/completions", {"messages": [{"role": "user", "content": "Hello"}]})
+    assert status in (502, 503)
