@@ -1,6 +1,7 @@
 """Works out everything about a model that the settings leave open, from its engine and its checkpoint."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from seekgate.checkpoints import find_checkpoint, load_vocabulary, open_checkpoint
@@ -60,4 +61,9 @@ async def discover(backend: Backend, card: EngineCard, model: ModelSettings, set
         engine = Engine(backend, card, details, output_markers(profile, vocabulary), timeouts)
         return Discovered(engine, profile, source, vocabulary, context_length - card.kind.context_margin, defaults)
 
-    return await asyncio.to_thread(load)
+    # A thread of its own, so that the tokenizer's tables for that thread go when it ends.
+    loader = ThreadPoolExecutor(1, "load")
+    try:
+        return await asyncio.get_running_loop().run_in_executor(loader, load)
+    finally:
+        loader.shutdown(wait=False)

@@ -5,10 +5,18 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
+import msgspec
+
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _ENTRY_OVERHEAD = 600
+
+
+class _Entry(msgspec.Struct, gc=False):
+    key: Hashable
+    value: Any
+    size: int
 
 
 class Cache:
@@ -17,7 +25,7 @@ class Cache:
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
         self.bytes = self.hits = self.misses = 0
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._lock = threading.Lock()
 
     def map(self, scope: Hashable, keys: Sequence[K], compute: Callable[[int, K], tuple[V, int]]) -> list[V]:
@@ -25,32 +33,33 @@ class Cache:
 
         Within one scope, the value must depend on the key alone.
         """
-        find, refresh = self._entries.get, self._entries.move_to_end
+        find = self._entries.get
         values: list[V] = []
-        missed = 0
+        found: list[Hashable] = []
         for key in keys:
             scoped = scope, key
             entry = find(scoped)
             if entry is None:
-                missed += 1
                 entry = self._store(scoped, *compute(len(values), key))
             else:
-                with self._lock:
-                    if scoped in self._entries:
-                        refresh(scoped)
-            values.append(entry[0])
+                # The stored key is found again by identity, without comparing its text a second time.
+                found.append(entry.key)
+            values.append(entry.value)
         with self._lock:
-            self.hits += len(values) - missed
-            self.misses += missed
+            self.hits += len(found)
+            self.misses += len(values) - len(found)
+            for stored in found:
+                if stored in self._entries:
+                    self._entries.move_to_end(stored)
         return values
 
-    def _store(self, key: Hashable, value: Any, size: int) -> tuple[Any, int]:
-        entry = value, size + _ENTRY_OVERHEAD
+    def _store(self, key: Hashable, value: Any, size: int) -> _Entry:
+        entry = _Entry(key, value, size + _ENTRY_OVERHEAD)
         # One huge entry must not push out every conversation in progress.
-        if entry[1] <= self.max_bytes // 4:
+        if entry.size <= self.max_bytes // 4:
             with self._lock:
                 if self._entries.setdefault(key, entry) is entry:
-                    self.bytes += entry[1]
+                    self.bytes += entry.size
                 while self.bytes > self.max_bytes:
-                    self.bytes -= self._entries.popitem(last=False)[1][1]
+                    self.bytes -= self._entries.popitem(last=False)[1].size
         return entry

@@ -13,7 +13,7 @@ ToolKind = Literal["function", "custom", "search"]
 Effort = Literal["low", "high", "max"] | int
 
 
-class Tool(msgspec.Struct, frozen=True, cache_hash=True):
+class Tool(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     name: str
     definition: str
     """The function object as JSON, in the checkpoints' spelling and the client's key order."""
@@ -24,7 +24,7 @@ class Tool(msgspec.Struct, frozen=True, cache_hash=True):
     """Hidden from the model until a message loads it."""
 
 
-class ToolCall(msgspec.Struct, frozen=True):
+class ToolCall(msgspec.Struct, frozen=True, gc=False):
     id: str
     name: str
     arguments: str
@@ -32,7 +32,7 @@ class ToolCall(msgspec.Struct, frozen=True):
     namespace: str = ""
 
 
-class Message(msgspec.Struct, frozen=True, cache_hash=True):
+class Message(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     role: Role
     text: str = ""
     reasoning: str = ""

@@ -26,7 +26,7 @@ def spell(value: Any) -> str:
         text = _SPELLING.encode(value)
     except RecursionError:
         raise BadRequestError(TOO_DEEP) from None
-    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(value):
+    if _is_too_deep(value, text):
         raise BadRequestError(TOO_DEEP)
     return text
 
@@ -39,7 +39,7 @@ def read_object(text: str) -> dict[str, Any] | None:
             value = json.loads(_mend_surrogates(value))
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) and not _is_too_deep(value) else None
+    return value if isinstance(value, dict) and not _is_too_deep(value, text) else None
 
 
 def is_json(text: str) -> bool:
@@ -98,7 +98,9 @@ def _mend_surrogates(text: str) -> str:
     return _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
 
 
-def _is_too_deep(value: Any) -> bool:
+def _is_too_deep(value: Any, text: str) -> bool:
+    if not isinstance(value, dict | list) or text.count("{") + text.count("[") <= MAX_DEPTH:
+        return False
     level = [value]
     for _ in range(MAX_DEPTH):
         level = [

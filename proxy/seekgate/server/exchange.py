@@ -47,22 +47,31 @@ class Exchange:
         self._visit.on_tick = self._keep_alive
         if self._plan.request.schema:
             await self._discovered.engine.require_constraints(self._discovered.probe)
+        unsent: list[Event] = []
         if len(self._generations) == 1:
-            await self._generate(0)
+            unsent = await self._generate(0)
         else:
-            try:
-                async with asyncio.TaskGroup() as choices:
-                    for choice in range(len(self._generations)):
-                        choices.create_task(self._generate(choice))
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+            await self._generate_all()
         self._visit.on_tick = None
         usage = self._account()
         if self._outlet:
-            return await self._outlet.close(self._writer.end(usage))
+            return await self._outlet.close(self._writer.write(0, unsent) + self._writer.end(usage))
+        self._transcripts[0].add(unsent)
         return self._visit.json(self._writer.whole(self._transcripts, usage))
 
-    async def _generate(self, choice: int) -> None:
+    async def _generate_all(self) -> None:
+        async def generate(choice: int) -> None:
+            self._send(choice, await self._generate(choice))
+
+        try:
+            async with asyncio.TaskGroup() as choices:
+                for choice in range(len(self._generations)):
+                    choices.create_task(generate(choice))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    async def _generate(self, choice: int) -> list[Event]:
+        """Returns the choice's last events unsent, so that they can share a write with the end of the reply."""
         generation, engine = self._generations[choice], self._discovered.engine
         options = self._plan.options
         if "seed" in options:
@@ -71,8 +80,11 @@ class Exchange:
             options = options | {"logprobs": self._alternatives}
         fields, headers = engine.translate(options), self._visit.engine_headers()
         legs, written = generation.legs(), 0
+        unsent: list[Event] = []
         # Moving to the next leg tokenizes what the last one wrote.
         while leg := await run_sized(written, partial(next, legs, None)):
+            if unsent:
+                self._send(choice, unsent)
             completion = await engine.complete(
                 leg.prompt,
                 fields | {"max_tokens": leg.max_tokens} | ({"stop": [leg.stop]} if leg.stop else {}),
@@ -83,9 +95,10 @@ class Exchange:
             if completion.resent:
                 self._metrics.retries.inc()
             cut_short = completion.finish_reason == "length"
-            self._send(choice, leg.finish(cut_short, completion.output_tokens, completion.cached_tokens))
+            unsent = leg.finish(cut_short, completion.output_tokens, completion.cached_tokens)
             written = sum(map(len, leg.output))
-        self._send(choice, [generation.finish])
+        self._start_stream()
+        return [*unsent, generation.finish]
 
     def _on_text(self, choice: int, leg: Leg, source: Completion, text: str, logprobs: list[EngineLogprobs]) -> None:
         if self._first_event_at is None:
@@ -102,8 +115,6 @@ class Exchange:
 
     def _send(self, choice: int, events: list[Event], source: Completion | None = None) -> None:
         if self._outlet:
-            if not self._outlet.has_started:
-                self._start_stream()
             self._outlet.write(self._writer.write(choice, events), source)
         else:
             self._transcripts[choice].add(events)

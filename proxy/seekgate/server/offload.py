@@ -9,7 +9,8 @@ T = TypeVar("T")
 
 # Even degenerate text of this size takes only milliseconds.
 _INLINE_BYTES = 32 << 10
-_workers = ThreadPoolExecutor(8, "render")
+# The tokenizer keeps about 18 MB for each thread that has used it. Threads start only when those there are busy.
+_workers = ThreadPoolExecutor(4, "render")
 
 
 async def run_sized(size: int, work: Callable[[], T]) -> T:

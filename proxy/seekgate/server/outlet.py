@@ -49,14 +49,14 @@ class Outlet:
         self.stalled_seconds = self.stalled_seconds + 1 if is_behind else 0
 
     async def close(self, last: bytes) -> web.StreamResponse:
-        if not self._is_closed:
-            self.write(last)
-            self._is_closed = True
+        self.write(b"")
         assert self._opening
         if not self._opening.done():
             await asyncio.shield(self._opening)
-        with contextlib.suppress(ConnectionError):
-            await self.response.write_eof()
+        if not self._is_closed:
+            self._is_closed = True
+            with contextlib.suppress(ConnectionError):
+                await self.response.write_eof(last)
         return self.response
 
     def abort(self) -> None:

@@ -112,6 +112,7 @@ class Routes:
             "max_model_len": context_length,
             "type": "model",
             "display_name": name,
+            "lifecycle": "active",
             "created_at": self._started,
             "max_input_tokens": context_length,
         }

@@ -97,4 +97,7 @@ def together(*blocks: Block) -> list[str]:
 
 
 def joined(separator: str, groups: Iterable[list[str]]) -> list[str]:
-    return [piece for group in groups for piece in (separator, *group)][1:]
+    pieces: list[str] = []
+    for group in groups:
+        pieces += (separator, *group)
+    return pieces[1:]

@@ -19,11 +19,11 @@ _JSON_KEY = r'(?:[^"\\\n]|\\.){0,512}'
 LEADING_THINK_TAG = regex.compile(rf"\s{{0,4}}(?:(?P<opens>{THINK})|{END_THINK})")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CallSyntax:
     opener: str
     """From before a block, or before a call without one, to the arguments. Groups: `block` and `name`."""
-    usual_opener: str
+    usual_opener: re.Pattern[str]
     """Found in an opener that is spelled as this checkpoint was trained to."""
     call_end: str
     block_end: str
@@ -38,7 +38,7 @@ def dsml_syntax(block_tag: str, call_tag: str) -> CallSyntax:
     return CallSyntax(
         opener=rf"\n{{0,2}}(?P<block><{_DSML}[\w ]{{0,24}}>{_GAP})?"
         rf'<{_DSML}invoke\s{{1,8}}name="(?P<name>[^"<>\n]{_NAME_LENGTH})"\s{{0,8}}/?>',
-        usual_opener=rf"\A\s*(?:<{DSML}{block_tag}>\s*)?<{DSML}{call_tag} ",
+        usual_opener=re.compile(rf"\A\s*(?:<{DSML}{block_tag}>\s*)?<{DSML}{call_tag} "),
         call_end=rf"\n?</{_DSML}invoke>",
         block_end=rf"\n?</{_DSML}(?:[\w ]{{0,16}}calls?|tools?)>",
         sign=DSML,
@@ -53,7 +53,7 @@ def token_syntax(fenced: bool) -> CallSyntax:
     return CallSyntax(
         opener=rf"(?P<block>{CALLS}{_GAP})?{CALL}\s{{0,8}}(?:{typed}{name}(?=[\n<`{{])"
         rf"|(?P<name>function){CALL_SEPARATOR}(?=\{{)|(?!\s|function<){name}{CALL_SEPARATOR})",
-        usual_opener=rf"{typed}." if fenced else rf"{CALL_SEPARATOR}\Z",
+        usual_opener=re.compile(rf"{typed}." if fenced else rf"{CALL_SEPARATOR}\Z"),
         call_end=END_CALL,
         block_end=END_CALLS,
         sign="<｜tool▁",

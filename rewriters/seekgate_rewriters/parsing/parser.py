@@ -149,9 +149,7 @@ class Parser:
         placed = self._at_line_start or opener[0][0] == "\n" or not self._syntax.tagged
         if not name or (bare and not (tool and placed)):
             return False
-        recovered = (
-            bare or self.in_reasoning or not regex.search(self._syntax.usual_opener, opener[0], concurrent=False)
-        )
+        recovered = bare or self.in_reasoning or not self._syntax.usual_opener.search(opener[0])
         self._release_stop_text()
         self._events.append(CallStart(tool.name, tool.namespace, tool.kind) if tool else CallStart(name))
         arguments = FreeText(self._events) if tool and tool.kind == "custom" else JsonObject(self._events, tool)
