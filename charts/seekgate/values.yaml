@@ -53,7 +53,7 @@ imagePullSecrets: []
 fullnameOverride: ""
 replicaCount: 2
 
-# Merged over requests of 250m and 512Mi and a limit of 1Gi, which suit one model. See docs/scale-out.md.
+# Merged over requests of 250m and 512Mi and a limit of 2Gi, which suit one model. See docs/scale-out.md.
 resources: {}
 
 # A stopping pod serves on while routers drop it, then gives running requests time to finish.

@@ -59,7 +59,7 @@ spec:
             failureThreshold: 3
           resources:
             requests: {cpu: 250m, memory: 512Mi}
-            limits: {memory: 1Gi}
+            limits: {memory: 2Gi}
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532

@@ -119,7 +119,7 @@ The seekgate container, as one item of `containers` or `initContainers`. Pass th
 
 {{/* Measured: see the sizing section of docs/scale-out.md. A CPU limit would stall every stream at once. */}}
 {{- define "seekgate.resources" -}}
-{{- $defaults := dict "requests" (dict "cpu" "250m" "memory" "512Mi") "limits" (dict "memory" "1Gi") -}}
+{{- $defaults := dict "requests" (dict "cpu" "250m" "memory" "512Mi") "limits" (dict "memory" "2Gi") -}}
 {{- mergeOverwrite $defaults (. | default dict) | toYaml -}}
 {{- end }}
 
