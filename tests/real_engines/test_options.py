@@ -121,6 +121,15 @@ async def test_a_seed_fixes_the_sample(ask):
     assert await sample(2**40 + 1) == await sample(2**40 + 1) != await sample(2)
 
 
+@pytest.mark.parametrize(
+    "penalty", [{"frequency_penalty": 2}, {"repetition_penalty": 2}], ids=["frequency", "repetition"]
+)
+async def test_a_penalty_breaks_a_loop(ask, penalty):
+    reply = await ask(ENDLESS, max_tokens=40, temperature=0, **penalty, **NO_THINKING)
+    assert reply.choices[0].message.content.startswith(FILLER)
+    assert reply.choices[0].message.content != FILLER * 40
+
+
 async def test_a_cache_salt_separates_tenants_or_is_refused(ask, engine):
     async def cached_tokens(salt):
         reply = await ask([{"role": "user", "content": "A shared prefix. " * 100}], max_tokens=1, cache_salt=salt)

@@ -11,13 +11,13 @@ from tests.support.tiny_model import ANSWER, PARAMETERS, PROFILE, TOOL_NAME
 pytestmark = pytest.mark.engines
 
 
-async def test_the_backend_is_enough_or_the_missing_flag_is_named(engine, model):
+async def test_the_backend_is_enough_or_the_missing_flag_is_named(engine):
     flags = ["--backend", engine.url]
-    if engine.kind == "llama.cpp":  # a GGUF file has no tokenizer.json beside it in general
+    if engine.kind == "llama.cpp":  # it names its model after the file, model.gguf
         code, output = await run_seekgate("serve", *flags, "--port", free_port())
         assert code == 2
-        assert "--tokenizer" in output
-        flags += ["--tokenizer", model]
+        assert "--profile" in output
+        flags += ["--profile", PROFILE]
 
     tools = [{"type": "function", "function": {"name": TOOL_NAME, "parameters": PARAMETERS}}]
     async with running_proxy(*flags) as proxy:

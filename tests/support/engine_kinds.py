@@ -139,7 +139,7 @@ KINDS = {
         usage_with_finish=True,
         tokenize_request=engine_requests.LlamaCppTokenizeRequest,
         info_routes=lambda root, context: {
-            "/props": {"default_generation_settings": {"n_ctx": context}, "model_path": f"{root}/model.gguf"}
+            "/props": {"default_generation_settings": {"n_ctx": context}, "model_path": f"{root}-GGUF/model.gguf"}
         },
     ),
 }

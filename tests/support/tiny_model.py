@@ -41,6 +41,9 @@ _SCRIPTS = [
     # Reached only when a JSON grammar forbids the first choice.
     (_JSON_OPENING, json.dumps(JSON_ANSWER).removeprefix(_JSON_OPENING) + EOS, 0),
 ]
+# These get the first codes, which differ in few bits. So a logit bias of 100 turns the first word of a reply into any
+# marker, as it does in a trained model.
+_NEIGHBOURS = ("Here", "<think>", "The", "</think>", "｜DSML｜")
 
 BITS, WINDOW, HIDDEN, HEADS, HEAD_SIZE, THETA, CONTEXT = 9, 13, 128, 16, 64, 100.0, 131072
 # The hidden state: the codes of WINDOW tokens, a constant one, then the code of the next token.
@@ -111,7 +114,8 @@ def _rules():
 
 def _weights():
     rules = _rules()
-    known = sorted({token for recent, (following, _) in rules.items() for token in (*recent, following)})
+    scripted = (token for recent, (following, _) in rules.items() for token in (*recent, following))
+    known = list(dict.fromkeys([*(token for text in _NEIGHBOURS for token in _encode(text)), *scripted]))
     assert len(known) < 2**BITS
     codes = np.full((reference_tokenizer(PROFILE).get_vocab_size(), BITS), -1.0)
     for number, token in enumerate(known, 1):
