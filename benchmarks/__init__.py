@@ -1,0 +1,1 @@
+"""Measures seekgate against its peers and across its features. Run it with scripts/benchmark."""
