@@ -43,7 +43,7 @@ def test_every_flag_in_a_command_exists():
     }
     helps = {name: output_of(SEEKGATE, name, "--help") for name in {name for name, _ in commands}}
     used = {(name, flag) for name, rest in commands for flag in re.findall(r"--[a-z-]+", re.split("[`#|]", rest)[0])}
-    assert len(used) > 3
+    assert ("serve", "--backend") in used
     assert {(name, flag) for name, flag in used if flag not in helps[name]} == set()
 
 

@@ -13,7 +13,7 @@ from seekgate.discovery import TOKENIZER_FIX, Discovered, discover
 from seekgate.engines.backend import Backend
 from seekgate.settings import ModelSettings, Settings
 from seekgate_rewriters import APIS, Cache, make_plan
-from seekgate_rewriters.errors import RequestError, SetupError
+from seekgate_rewriters.errors import BadRequestError, RequestError, SetupError
 from seekgate_rewriters.selfcheck import output_markers
 
 Verdict = Literal["ok", "note", "FAIL"]
@@ -123,9 +123,12 @@ async def _check_markers(found: Discovered) -> Finding:
 
 
 async def _check_constraints(found: Discovered) -> Finding:
-    if await found.engine.probe_constraints(found.probe()):
-        return Finding("ok", "enforced")
-    return Finding("FAIL", "not enforced", found.engine.kind.constraint_fix)
+    fix = found.engine.kind.constraint_fix
+    try:
+        enforced = await found.engine.probe_constraints(found.probe())
+    except BadRequestError as error:
+        return Finding("FAIL", error.reason, fix)
+    return Finding("ok", "enforced") if enforced else Finding("FAIL", "not enforced", fix)
 
 
 async def _compare_chat(found: Discovered, sample: dict[str, Any]) -> Finding:

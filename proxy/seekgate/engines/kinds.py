@@ -89,7 +89,8 @@ KINDS = {
             },
             may_ignore_constraints=True,
             # It answers 400 to its own faults too.
-            request_fault=r"(?i)valid|schema|grammar|must be|not supported|not permitted",
+            request_fault=r"(?is)\A(?!.*(engine has died|cuda))"
+            r".*(valid|schema|grammar|must be|not supported|not permitted|out of vocabulary|logit_bias|logprobs)",
             tokenize_path="/_internal/tokenize",
             constraint_fix="set guided_decoding_backend: xgrammar in TensorRT-LLM's options",
         ),
