@@ -40,7 +40,7 @@ _EFFORTS: dict[str, Effort] = {
 
 
 class Thinking(msgspec.Struct):
-    type: Literal["enabled", "adaptive", "disabled"]
+    type: Literal["enabled", "adaptive", "disabled", "between_tools"]
     budget_tokens: TokenCount | None = None
 
 
@@ -81,7 +81,7 @@ class CommonFields(EngineOptions, kw_only=True):
     def thinks(self, effort: str | int | None, *switches: bool | None) -> bool | None:
         """The most explicit switch decides. An effort switches thinking on, unless it is `none`."""
         if self.thinking:
-            return self.thinking.type != "disabled"
+            return self.thinking.type in ("enabled", "adaptive")
         return next((on for on in switches if on is not None), None if effort is None else effort != "none")
 
     def read_each(self, cache: Cache, field: str, items: Sequence[Raw], read: Callable[[bytes], T]) -> list[T]:

@@ -1,5 +1,6 @@
 """A Messages request as a `Request`."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -13,7 +14,11 @@ from seekgate_rewriters.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.request import Request, ToolChoice
 
-_REFUSED = {"mcp_servers": "the proxy connects to no MCP server; offer the tools from the client"}
+_REFUSED = {
+    "thread": "nothing is stored here; send the whole history in messages",
+    "compaction": "remote compaction is not available; ask the model for a summary",
+    "mcp_servers": "the proxy connects to no MCP server; offer the tools from the client",
+}
 _HOSTED_TOOLS = ("web_search", "web_fetch", "code_execution", "tool_search_tool", "advisor")
 
 
@@ -22,6 +27,20 @@ class Source(msgspec.Struct):
     media_type: str = ""
     data: str = ""
     content: "str | list[Block] | None" = None
+
+
+class MessagesTool(msgspec.Struct):
+    name: reading.ToolName
+    type: str | None = None
+    description: str | None = None
+    input_schema: dict[str, Any] | None = None
+    defer_loading: bool | None = None
+
+
+class AddedTool(msgspec.Struct):
+    type: Literal["tool_reference", "tool_definition"]
+    name: str = ""
+    definition: MessagesTool | None = None
 
 
 class Block(msgspec.Struct):
@@ -35,7 +54,9 @@ class Block(msgspec.Struct):
     is_error: bool | None = None
     content: Any = None
     tool_name: str = ""
+    tool: AddedTool | None = None
     title: str | None = None
+    context: str | None = None
     source: Source | str | None = None
 
 
@@ -53,14 +74,6 @@ class Turn(msgspec.Struct):
     role: Literal["user", "assistant", "system", "developer"]
     content: str | list[Block]
     output_config: OutputConfig | None = None
-
-
-class MessagesTool(msgspec.Struct):
-    name: reading.ToolName
-    type: str | None = None
-    description: str | None = None
-    input_schema: dict[str, Any] | None = None
-    defer_loading: bool | None = None
 
 
 class Choice(msgspec.Struct):
@@ -161,14 +174,26 @@ def _read_result(block: Block) -> Message:
     result = _message("tool", parts)
     # The prompt has no other place for the flag.
     mark = "Error: " if block.is_error and not result.text.startswith(("Error", "<tool_use_error>")) else ""
-    references = [] if isinstance(parts, str) else [part for part in parts if part.type == "tool_reference"]
-    tools = tuple(Tool(part.tool_name, "") for part in references)
-    return replace(result, text=mark + result.text, call_id=block.tool_use_id, tools=tools)
+    return replace(result, text=mark + result.text, call_id=block.tool_use_id)
+
+
+def _offered_tools(blocks: list[Block]) -> Iterator[Tool]:
+    """The tools that these blocks load. A reference gives a tool without a definition."""
+    for block in blocks:
+        if block.type == "tool_reference":
+            yield Tool(block.tool_name, "")
+        elif added := block.tool:
+            yield (
+                _read_tool(added.definition, False, "content.tool.definition")
+                if added.definition
+                else Tool(added.name, "")
+            )
 
 
 def _load_tools(message: Message, deferred: dict[str, Tool]) -> Message:
     """A reference holds only a name: the definition is in the request's tools."""
-    return replace(message, tools=tuple(deferred[tool.name] for tool in message.tools if tool.name in deferred))
+    tools = (tool if tool.definition else deferred.get(tool.name) for tool in message.tools)
+    return replace(message, tools=tuple(filter(None, tools)))
 
 
 def _nested_blocks(block: Block) -> str | list[Block]:
@@ -179,28 +204,32 @@ def _nested_blocks(block: Block) -> str | list[Block]:
 def _message(role: Any, blocks: str | list[Block], field: str = "content") -> Message:
     content = Content()
     _add_blocks(content, blocks, field)
-    return Message(role, content.text, lost_attachment=content.lost_attachment)
+    tools = () if isinstance(blocks, str) else tuple(_offered_tools(blocks))
+    return Message(role, content.text, tools=tools, lost_attachment=content.lost_attachment)
 
 
 def _add_blocks(content: Content, blocks: str | list[Block], field: str) -> None:
     for block in [Block("text", blocks)] if isinstance(blocks, str) else blocks:
         source = block.source if isinstance(block.source, Source) else Source()
+        title = "\n".join(filter(None, (block.title, block.context)))
         match block.type, source.type:
             case "text", _:
-                content.parts.append(block.text)
+                content.parts += filter(None, [block.text])
+            case "tool_addition", _:
+                pass
             case "tool_reference", _:
                 content.parts.append(block.tool_name)
             case "image", _:
                 content.leave_out("Image")
             case "document", "text":
-                content.add_document(block.title, source.data)
+                content.add_document(title, source.data)
             case "document", "content":
-                content.parts += [block.title] if block.title else []
+                content.parts += filter(None, [title])
                 _add_blocks(content, source.content or "", field)
             case "document", _:
-                content.add_file(block.title, f"data:{source.media_type};base64,{source.data}")
+                content.add_file(title, f"data:{source.media_type};base64,{source.data}")
             case "search_result", _:
-                content.add_document(block.title, block.source if isinstance(block.source, str) else "")
+                content.add_document(title, block.source if isinstance(block.source, str) else "")
                 _add_blocks(content, _nested_blocks(block), field)
             case kind, _ if kind == "server_tool_use" or kind.endswith("_tool_result"):
                 # History that began with a hosted model.
@@ -215,12 +244,12 @@ def _read_tools(data: bytes) -> tuple[tuple[Tool, ...], bool]:
     hosted = [tool.type for tool in offered if tool.type and tool.type.startswith(_HOSTED_TOOLS)]
     # Without the hosted search, nothing would ever load the deferred tools.
     can_defer = not any(kind.startswith("tool_search") for kind in hosted)
-    tools = []
-    for at, tool in enumerate(offered):
-        if tool.type in hosted:
-            continue
-        if tool.type not in (None, "custom") and tool.input_schema is None:
-            raise BadRequestError("only Claude knows this tool's schema; give an input_schema", f"[{at}].type")
-        deferred = can_defer and bool(tool.defer_loading)
-        tools.append(reading.function_tool(tool.name, tool.description, tool.input_schema, deferred=deferred))
+    tools = (_read_tool(tool, can_defer, f"[{at}]") for at, tool in enumerate(offered) if tool.type not in hosted)
     return tuple(tools), bool(hosted)
+
+
+def _read_tool(tool: MessagesTool, can_defer: bool, field: str) -> Tool:
+    if tool.type not in (None, "custom") and tool.input_schema is None:
+        raise BadRequestError("only Claude knows this tool's schema; give an input_schema", f"{field}.type")
+    deferred = can_defer and bool(tool.defer_loading)
+    return reading.function_tool(tool.name, tool.description, tool.input_schema, deferred=deferred)

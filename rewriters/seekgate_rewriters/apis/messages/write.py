@@ -23,7 +23,11 @@ _ERROR_TYPES = {401: "authentication_error", 404: "not_found_error", 413: "reque
 def describe_error(error: RequestError) -> dict[str, Any]:
     # After an api_error, Claude Code tries again without streaming.
     kind = _ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "overloaded_error")
-    return {"type": "error", "error": {"type": kind, "message": str(error)}}
+    described: dict[str, Any] = {"type": kind, "message": str(error)}
+    if error.field == "thread":
+        # The SDK's tool runner asks for a thread by default. On this code it sends the whole history instead.
+        described["details"] = {"error_code": "thread_unsupported_request"}
+    return {"type": "error", "error": described}
 
 
 class MessagesWriter(PartWriter):

@@ -199,4 +199,5 @@ def _echo_choice(choice: str | ChosenTool | None) -> str | dict[str, Any]:
             "mode": choice.mode,
             "tools": [{"type": t.type, "name": t.name} for t in choice.tools],
         }
-    return {"type": choice.type, "name": choice.name}
+    # OpenAI's response has no form for a choice of the search tool.
+    return {"type": "custom" if choice.type == "custom" else "function", "name": choice.name}

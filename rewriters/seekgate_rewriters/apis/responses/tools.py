@@ -11,6 +11,8 @@ from seekgate_rewriters.errors import BadRequestError
 
 SEARCH_TOOL = "tool_search"
 
+# The client runs these, so leaving one out would quietly disable it.
+_BUILT_IN_TOOLS = ("apply_patch", "computer", "computer_use_preview", "local_shell", "shell")
 _FREE_TEXT = {
     "type": "object",
     "additionalProperties": False,
@@ -55,6 +57,8 @@ def read_tools(offered: list[ResponsesTool], field: str) -> tuple[Tool, ...]:
 
 def _read(offered: list[ResponsesTool], parent: ResponsesTool, can_defer: bool, field: str) -> Iterator[Tool]:
     for at, tool in enumerate(offered):
+        if tool.type in _BUILT_IN_TOOLS:
+            raise BadRequestError("only OpenAI's models know this tool; offer it as a function", f"{field}[{at}].type")
         if tool.is_hosted:
             continue
         if tool.type == SEARCH_TOOL:
