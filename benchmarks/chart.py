@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
-_WIDTH, _LEFT, _RIGHT, _TOP, _ROW, _BAR = 720, 250, 650, 62, 44, 22
+_WIDTH, _LEFT, _RIGHT, _TOP, _ROW, _BAR = 720, 250, 640, 62, 44, 22
 _INK, _MUTED, _AHEAD, _BEHIND = "#1f2328", "#656d76", "#3b63e0", "#c9662b"
 
 
@@ -31,7 +31,7 @@ def draw(title: str, hint: str, bars: Sequence[Bar]) -> str:
             _text(24, top + 15, bar.label, 14),
             _text(24, top + 31, bar.detail, 11, _MUTED),
             f'<rect x="{_LEFT}" y="{top + 7}" width="{length:.1f}" height="{_BAR}" rx="3" fill="{fill}"/>',
-            _text(max(_LEFT + length, parity) + 8, top + 23, f"{bar.ratio:.1f}×", 14, weight="bold"),
+            _text(max(_LEFT + length, parity) + 8, top + 23, f"{bar.ratio:.2f}×", 14, weight="bold"),
         ]
     shapes += [
         f'<path d="M{parity:.1f} {_TOP - 2}V{bottom}" stroke="{_INK}" stroke-dasharray="3 3"/>',

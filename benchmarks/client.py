@@ -55,7 +55,7 @@ class Client:
     async def longest_pause_ms(self, conversation: Conversation) -> float:
         """The longest silence on four other streams, from before this request is sent until it has been answered."""
         ticker, small, body = Generate(recital=TICKER), question(0), CHAT_STREAM.body(conversation)
-        streams = []
+        streams: list[tuple[bytes, list[float]]] = []
 
         async def intrude() -> bytes:
             await asyncio.sleep(0.1)

@@ -80,7 +80,7 @@ async def _wait_for_first_answer(client: Client) -> None:
             with contextlib.suppress(aiohttp.ClientError):
                 await client.cost([question(0)])
                 return
-            await asyncio.sleep(0.03)
+            await asyncio.sleep(0.05)
     raise RuntimeError("the front end exited")
 
 

@@ -70,11 +70,10 @@ async def crowd(front_end: FrontEnd, agents: int, length: int, turns: int, tools
 
 
 async def growth(front_end: FrontEnd, make: Callable[[int], tuple[Conversation, Generate]]) -> Figures:
-    """`make` gives the work at a size of about a million, or of a tenth of that."""
-    tenth, full = make(100_000), make(1_000_000)
-    async with serving(front_end, tenth[1].recital, full[1].recital) as client:
-        await client.cost([workloads.agent(SEED, 90)])
-        small, large = [(await client.cost([conversation], route)).cpu_ms for conversation, route in (tenth, full)]
+    """`make` gives the work at a given size."""
+    work = [make(size) for size in (200_000, 100_000, 1_000_000)]
+    async with serving(front_end, *(route.recital for _, route in work)) as client:
+        _warm_up, small, large = [(await client.cost([conversation], route)).cpu_ms for conversation, route in work]
         return {"tenth_ms": small, "full_ms": large, "full / tenth": large / small}
 
 

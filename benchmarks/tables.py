@@ -1,5 +1,6 @@
 """Rows of figures: measured in rounds, and written as Markdown."""
 
+import gc
 import statistics
 import sys
 from collections.abc import Awaitable, Callable, Mapping
@@ -14,7 +15,11 @@ async def medians(rows: Mapping[str, Measure], rounds: int) -> dict[str, Figures
     for number in range(1, rounds + 1):
         for name, measure in rows.items():
             print(f"round {number}: {name}", file=sys.stderr)
+            # A collection in this process would pass for a pause of the front end.
+            gc.disable()
             runs[name].append(await measure())
+            gc.enable()
+            gc.collect()
     return {
         name: {figure: statistics.median(run[figure] for run in found) for figure in found[0]}
         for name, found in runs.items()

@@ -8,7 +8,7 @@ from benchmarks import scenarios, texts, workloads
 from benchmarks.answers import TURNS, Recital
 from benchmarks.apis import CHAT, MESSAGES, RESPONSES
 from benchmarks.harness import FrontEnd, seekgate
-from benchmarks.routes import CHAT_STREAM, Generate, Inspect
+from benchmarks.routes import CHAT_STREAM, Generate, Inspect, Route
 from benchmarks.tables import Measure, markdown, medians
 from benchmarks.texts import V4
 
@@ -55,7 +55,7 @@ def _apis(proxy: FrontEnd) -> Rows:
     generating = {f"{name}, {mode}": Generate(api, modes[mode]) for name, api in apis.items() for mode in modes}
     suffixes = {"chat": "render", "messages": "count_tokens", "responses": "input_tokens"}
     inspecting = {f"{name}, {suffix}": Inspect(apis[name], suffix) for name, suffix in suffixes.items()}
-    routes = {**generating, **inspecting}
+    routes: dict[str, Route] = {**generating, **inspecting}
     return {name: partial(scenarios.same_conversation, proxy, route) for name, route in routes.items()}
 
 
@@ -103,7 +103,7 @@ def _pauses(proxy: FrontEnd) -> Rows:
         "a million tokens in one message": lambda: workloads.as_one_message(workloads.dialogue(1, _MILLION)),
         "4 MB of one letter": lambda: workloads.alternating(["a" * 4 * _MILLION]),
         "a schema of 30,000 properties": lambda: workloads.with_huge_schema(30_000),
-        "100,000 tiny messages": lambda: workloads.alternating([str(at) for at in range(100_001)]),
+        "99,999 tiny messages": lambda: workloads.alternating([str(at) for at in range(99_999)]),
     }
     return {name: partial(scenarios.pause, proxy, make) for name, make in cases.items()}
 
