@@ -93,4 +93,4 @@ def test_a_table_shows_ratios_to_its_baseline():
 def test_bars_are_as_long_as_their_ratios():
     chart = ElementTree.fromstring(draw("A & B", "", [Bar("one", "", 4), Bar("two", "", 0.5)]))
     _, long, short = (float(shape.get("width")) for shape in chart.findall("{*}rect"))
-    assert long / short == 8
+    assert long == pytest.approx(8 * short, abs=0.5)  # widths are written to a tenth of a pixel
