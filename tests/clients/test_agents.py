@@ -8,6 +8,7 @@ import pytest
 
 from tests.clients.agents import AGENTS
 from tests.clients.sandbox import PROJECT
+from tests.support.engines import RefusalError
 
 pytestmark = pytest.mark.clients
 
@@ -80,3 +81,23 @@ async def test_codex_calls_a_namespaced_tool(model, sandbox):
     assert (sandbox.project / "note.txt").read_text() == "Buy milk."
     assert "Saved." in model.turns[1].prompt
     model.assert_each_prompt_extends_the_last()
+
+
+async def test_claude_code_compacts_on_overflow_and_goes_on(model, sandbox):
+    agent, engine = AGENTS["claude-code"], model.engine
+    (sandbox.project / "notes.txt").write_text("An area multiplies.\n")
+
+    async def overflow_on_the_third_turn(_):
+        if len(model.turns) == 3:
+            raise RefusalError(engine.kind.overflow.format(prompt=140000, context=engine.context))
+
+    engine.fault = overflow_on_the_third_turn
+    reading = "I need the notes.", "", agent.read("notes.txt")
+    model.play(reading, reading, ("Summing up.", "<summary>The notes were read.</summary>"), ("Done.", ANSWER))
+
+    code, output = await agent.run(sandbox, TASK)
+
+    assert code == 0, output
+    assert ANSWER in output
+    assert "The notes were read." in model.turns[-1].prompt
+    assert "<summary>" not in output
