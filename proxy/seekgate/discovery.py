@@ -30,7 +30,7 @@ class Discovered:
     async def tokenizers_agree(self) -> bool | None:
         """None if the engine has no route to ask. It would take another tokenizer's ids without complaint."""
         pieces = tokenizer_sample(self.profile)
-        kind, ids = self.engine.kind, self.vocabulary.encode(pieces)
+        kind, ids = self.engine.kind, self.vocabulary.encode(pieces).tolist()
         body = kind.tokenize_body(self.engine.card.model, "".join(pieces))
         tokens = (await self.engine.backend.ask(kind.tokenize_path, body))[1].get("tokens")
         # Some engines put a start token in front.

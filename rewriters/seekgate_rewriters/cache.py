@@ -1,8 +1,10 @@
 """A bounded memo, so that the work on a conversation follows what is new in it."""
 
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Sequence
+from itertools import repeat
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,6 +13,7 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _ENTRY_OVERHEAD = 600
+_key_of = attrgetter("key")
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -33,25 +36,17 @@ class Cache:
 
         Within one scope, the value must depend on the key alone.
         """
-        find = self._entries.get
-        values: list[V] = []
-        found: list[Hashable] = []
-        for key in keys:
-            scoped = scope, key
-            entry = find(scoped)
-            if entry is None:
-                entry = self._store(scoped, *compute(len(values), key))
-            else:
-                # The stored key is found again by identity, without comparing its text a second time.
-                found.append(entry.key)
-            values.append(entry.value)
+        # Nearly every key is a hit, so the loops over all of them are left to C.
         with self._lock:
-            self.hits += len(found)
-            self.misses += len(values) - len(found)
-            for stored in found:
-                if stored in self._entries:
-                    self._entries.move_to_end(stored)
-        return values
+            entries = list(map(self._entries.get, zip(repeat(scope), keys)))
+            hits = list(filter(None, entries))
+            # A stored key is found again by identity, without comparing its text a second time.
+            deque(map(self._entries.move_to_end, map(_key_of, hits)), maxlen=0)
+            self.hits += len(hits)
+            self.misses += len(entries) - len(hits)
+        return [
+            (entry or self._store((scope, keys[at]), *compute(at, keys[at]))).value for at, entry in enumerate(entries)
+        ]
 
     def _store(self, key: Hashable, value: Any, size: int) -> _Entry:
         entry = _Entry(key, value, size + _ENTRY_OVERHEAD)

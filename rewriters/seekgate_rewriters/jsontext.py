@@ -56,21 +56,27 @@ def read_body(decoder: msgspec.json.Decoder[T], body: bytes) -> T:
         raise TooLargeError(f"the request holds more than {MAX_VALUES} commas and opening brackets")
     try:
         try:
-            return read_part(decoder, body)
+            return _decode(decoder, body)
         except msgspec.DecodeError:
             text = body.decode(json.detect_encoding(body))
-            return read_part(decoder, _mend_surrogates(text).encode())
+            return _decode(decoder, _mend_surrogates(text).encode())
     except (msgspec.DecodeError, UnicodeError) as error:
         raise BadRequestError(f"the request is not valid JSON: {error}") from None
 
 
 def read_part(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
     try:
+        return _decode(decoder, data)
+    except (msgspec.DecodeError, UnicodeError):
+        # `read_body` has checked everything else.
+        raise BadRequestError("the text is not valid UTF-8") from None
+
+
+def _decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
+    try:
         return decoder.decode(data)
     except msgspec.ValidationError as error:
         raise _name_the_field(error, "") from None
-    except UnicodeDecodeError:
-        raise BadRequestError("the text is not valid UTF-8") from None
     except RecursionError:
         raise BadRequestError(TOO_DEEP) from None
 

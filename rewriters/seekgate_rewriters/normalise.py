@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from seekgate_rewriters.conversation import Message, Tool
+from seekgate_rewriters.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.formats.base import Format
 
 Rewrite = Literal[
@@ -45,8 +45,12 @@ def take_leading_tools(messages: list[Message]) -> tuple[list[Message], tuple[To
     tools = tuple(tool for message in messages[:count] for tool in message.tools)
     if not tools:
         return messages, ()
-    leading = [replace(message, tools=()) for message in messages[:count] if message.text or not message.tools]
-    return leading + messages[count:], tools
+    return without_tools(messages[:count]) + messages[count:], tools
+
+
+def without_tools(messages: list[Message]) -> list[Message]:
+    """A message that did nothing but declare tools goes with them."""
+    return [replace(m, tools=()) if m.tools else m for m in messages if m.text or m.role == "tool" or not m.tools]
 
 
 def announce_tools(messages: list[Message], format: Format, rewrites: set[Rewrite]) -> list[Message]:
@@ -114,18 +118,22 @@ def _can_stand_bare(previous: Message, following: list[Message]) -> bool:
 
 def _sort_results(messages: list[Message], rewrites: set[Rewrite]) -> None:
     """Prompts carry no call ids: only its position pairs a result with its call."""
-    order: dict[str, int] = {}
+    calls: tuple[ToolCall, ...] = ()
     slots: list[int] = []
     for at, message in enumerate([*messages, Message("system")]):
         if message.role == "tool":
             slots.append(at)
         elif message.role != "user":
             if len(slots) > 1:
-                results = [messages[slot] for slot in slots]
-                for slot, result in zip(slots, sorted(results, key=lambda r: order.get(r.call_id, 0)), strict=True):
-                    if messages[slot] is not result:
-                        rewrites.add("results_sorted")
-                        messages[slot] = result
-            slots = []
-            if message.calls:
-                order = {call.id: position for position, call in enumerate(message.calls)}
+                _sort_slots(messages, slots, calls, rewrites)
+            slots.clear()
+            calls = message.calls or calls
+
+
+def _sort_slots(messages: list[Message], slots: list[int], calls: tuple[ToolCall, ...], rewrites: set[Rewrite]) -> None:
+    order = {call.id: position for position, call in enumerate(calls)}
+    results = sorted([messages[slot] for slot in slots], key=lambda result: order.get(result.call_id, 0))
+    for slot, result in zip(slots, results, strict=True):
+        if messages[slot] is not result:
+            rewrites.add("results_sorted")
+            messages[slot] = result

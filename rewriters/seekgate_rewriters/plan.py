@@ -8,7 +8,7 @@ from seekgate_rewriters.conversation import Conversation, Message, Tool
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.formats.base import Block, Format, Layout, render
 from seekgate_rewriters.markers import END_THINK, THINK
-from seekgate_rewriters.normalise import Rewrite, announce_tools, normalise, take_leading_tools
+from seekgate_rewriters.normalise import Rewrite, announce_tools, normalise, take_leading_tools, without_tools
 from seekgate_rewriters.parsing.parser import Start
 from seekgate_rewriters.profiles import Profile
 from seekgate_rewriters.request import Defaults, Request, ToolChoice
@@ -66,7 +66,10 @@ def make_plan(request: Request, profile: Profile, defaults: Defaults) -> Plan:
         raise BadRequestError(
             "tools that run on the provider's servers, such as web search, are not available", "tools"
         )
-    if loaded:
+    if loaded and (request.tool_choice.mode == "none" or request.tool_choice.names):
+        # The start of the prompt already lists all that may be called.
+        messages = without_tools(messages)
+    elif loaded:
         messages = announce_tools(messages, format, rewrites)
     conversation = Conversation(
         normalise(messages, format, bool(listed or request.schema), rewrites),

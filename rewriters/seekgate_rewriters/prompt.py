@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import msgspec
+import orjson
 
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.formats.base import Block, render
@@ -13,18 +14,23 @@ _pack = msgspec.msgpack.Encoder(enc_hook=lambda function: None).encode
 
 
 class Prompt(NamedTuple):
-    runs: list[bytes]
+    runs: tuple[bytes, ...]
     """Runs of comma-separated ids."""
     length: int
 
     def json(self) -> bytes:
         """The ids as the inside of a JSON array."""
-        return b",".join(self.runs)
+        return b",".join(filter(None, self.runs))
 
 
 def encode_prompt(vocabulary: Vocabulary, pieces: list[str]) -> Prompt:
+    run, length = _encode_run(vocabulary, pieces)
+    return Prompt((run,), length)
+
+
+def _encode_run(vocabulary: Vocabulary, pieces: list[str]) -> tuple[bytes, int]:
     ids = vocabulary.encode(pieces)
-    return Prompt([msgspec.json.encode(ids)[1:-1]] if ids else [], len(ids))
+    return orjson.dumps(ids, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1], len(ids)
 
 
 class Prompter:
@@ -34,14 +40,15 @@ class Prompter:
         self.vocabulary = vocabulary
         # A tenant's salt keeps others from timing what it has sent.
         blocks = cache.map((vocabulary, plan.options.get("cache_salt")), plan.blocks, self._encode_block)
-        self._head = Prompt([run for runs, _ in blocks for run in runs], sum([length for _, length in blocks]))
+        runs, lengths = zip((b"", 0), *blocks, strict=True)
+        self._head = Prompt(runs, sum(lengths))
         self.first = self.ending_in(plan.first_tail)
 
     def ending_in(self, tail: list[str]) -> Prompt:
-        runs, length = encode_prompt(self.vocabulary, tail)
-        return Prompt(self._head.runs + runs, self._head.length + length)
+        run, length = _encode_run(self.vocabulary, tail)
+        return Prompt((*self._head.runs, run), self._head.length + length)
 
-    def _encode_block(self, _: int, block: Block) -> tuple[Prompt, int]:
-        encoded = encode_prompt(self.vocabulary, render(block))
+    def _encode_block(self, _: int, block: Block) -> tuple[tuple[bytes, int], int]:
+        encoded = _encode_run(self.vocabulary, render(block))
         # The key keeps its messages alive, and Python may hold their text in two encodings.
-        return encoded, len(encoded.json()) + 2 * len(_pack(block))
+        return encoded, len(encoded[0]) + 2 * len(_pack(block))

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy
 from fastokens._native import Tokenizer
+from numpy.typing import NDArray
 
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.markers import Marker
+
+_ID = numpy.dtype("<u4")
 
 
 class Vocabulary:
@@ -15,27 +20,31 @@ class Vocabulary:
             self._tokenizer = Tokenizer.from_file(str(file))
         except (ValueError, OSError) as error:
             raise SetupError(f"cannot read the tokenizer {file}: {error}") from None
-        self.control_ids: dict[str, int] = {token["content"]: token["id"] for token in self._tokenizer.added_tokens()}
+        added = self._tokenizer.added_tokens()
+        self.control_ids: dict[str, int] = {token["content"]: token["id"] for token in added}
+        self._packed_ids = {text: numpy.array(id, _ID).tobytes() for text, id in self.control_ids.items()}
+        # Only special tokens can be kept out of text, and DeepSeek does not flag its role and think markers so.
+        self._tokenizer.add_tokens([SimpleNamespace(**token | {"special": True}) for token in added])
         # The library builds its tables at first use, which should not be a user's request.
         self.encode(["warm up"])
 
-    def encode(self, pieces: Iterable[str]) -> list[int]:
+    def encode(self, pieces: Iterable[str]) -> NDArray[numpy.uint32]:
         """Text is joined up to each marker, which is where the tokenizer itself would split it."""
-        # Unlike encode_segments, encode_ordinary releases the interpreter's lock.
-        encode_text = self._tokenizer.encode_ordinary
-        ids: list[int] = []
-        text: list[str] = []
+        texts: list[str] = []
+        markers: list[bytes] = []
+        text = ""
         for piece in pieces:
-            if type(piece) is Marker and piece in self.control_ids:
-                if text:
-                    ids += encode_text("".join(text)).ids
-                    text.clear()
-                ids.append(self.control_ids[piece])
-            elif piece:
-                text.append(piece)
-        if text:
-            ids += encode_text("".join(text)).ids
-        return ids
+            if type(piece) is Marker and piece in self._packed_ids:
+                texts.append(text)
+                markers.append(self._packed_ids[piece])
+                text = ""
+            else:
+                text += piece
+        # This call makes no Python object for an id, and releases the interpreter's lock.
+        ids, offsets = self._tokenizer.encode_batch_flat([*texts, text], split_special_tokens=True)
+        bounds = memoryview(offsets).cast("Q")
+        runs = [ids[4 * bounds[at] : 4 * bounds[at + 1]] + marker for at, marker in enumerate([*markers, b""])]
+        return numpy.frombuffer(b"".join(runs), _ID)
 
     def encode_output(self, output: str) -> list[int]:
         """The tokens in which a model would write `output`. Here a spelled marker is its token."""

@@ -137,7 +137,7 @@ async def _compare_chat(found: Discovered, sample: dict[str, Any]) -> Finding:
     body = sample | {"model": engine.card.model, "max_tokens": 1, "chat_template_kwargs": {"thinking": False}}
     request = APIS["chat"].read(msgspec.json.encode(body), Cache(0))
     pieces = make_plan(request, found.profile, found.defaults).pieces()
-    ids = found.vocabulary.encode(pieces)
+    ids = found.vocabulary.encode(pieces).tolist()
     status, answer = await engine.backend.ask("/v1/chat/completions", body | engine.kind.chat_prompt_fields, _TIMEOUT)
     if status != 200:
         return Finding("note", f"refused (status {status}); seekgate serves it")

@@ -66,7 +66,7 @@ class Completion(Call):
         *lines, rest = data.split(b"\n")
         if rest:
             self._unread += rest
-        text, has_event, is_done = "", False, False
+        text, finish_reason, has_event, is_done = "", None, False, False
         logprobs: list[EngineLogprobs] = []
         for line in lines:
             if not line.startswith(b"data:"):
@@ -87,10 +87,12 @@ class Completion(Call):
                 text += choice.text or ""
                 if choice.logprobs:
                     logprobs.append(choice.logprobs)
-                if choice.finish_reason:
-                    self._finish(choice.finish_reason)
+                finish_reason = choice.finish_reason or finish_reason
             if chunk.usage:
                 self._count(chunk.usage)
+        # Only now, so that a fault in this read cannot leave the answer finished without its last text.
+        if finish_reason:
+            self._finish(finish_reason)
         if has_event:
             self.seconds_left = self._idle_timeout
             self._on_text(self, text, logprobs)

@@ -94,7 +94,7 @@ class Connection(asyncio.Protocol):
                 self._body.clear()
                 if self.call:
                     self.call.receive(body)
-        except httptools.HttpParserError:
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self.hang_up(EngineError("the engine's answer is not valid HTTP"))
         except Exception as error:  # belongs to whoever awaits the call
             self.hang_up(error)
