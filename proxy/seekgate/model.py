@@ -43,11 +43,11 @@ class Model:
                 problem, pause = "", _POLL_WHILE_UP
             except RequestError as error:
                 problem, pause = error.reason, _POLL_WHILE_DOWN
-            except SetupError as error:
+            except Exception as error:  # a library's failure on one model's files must not end the other models
+                problem = str(error) if isinstance(error, SetupError) else f"cannot load the model: {error!r}"
                 if len(self._shared.models) == 1 and not self._has_served:
-                    raise
-                self.discovered = None
-                problem, pause = str(error), _POLL_WHILE_MISCONFIGURED
+                    raise SetupError(problem) from error
+                self.discovered, pause = None, _POLL_WHILE_MISCONFIGURED
             if problem and problem != self._problem:
                 log("warning", "engine not ready", model=self.name, backend=self.backend.url, reason=problem)
             self._problem, self.is_up, self.was_checked = problem, not problem, True

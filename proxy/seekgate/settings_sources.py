@@ -55,9 +55,13 @@ def _read_file(file: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a key.
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise SetupError(f"{file}, line {line}: {error.problem}") from None
+        pasted = error.problem_mark and "\N{NO-BREAK SPACE}" in str(error.problem_mark.buffer)
+        hint = "; replace the file's no-break spaces with plain ones" if pasted else ""
+        raise SetupError(f"{file}, line {line}: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise SetupError(f"{file} is not UTF-8 text: {str(error).splitlines()[0]}") from None
+    except (ValueError, KeyError):
+        raise SetupError(f"{file}: a value does not fit its !! tag") from None
     except OSError as error:
         raise SetupError(f"cannot read {file}: {error.strerror}") from None
     if not isinstance(values, dict | None):

@@ -37,7 +37,7 @@ class App:
         app = self.monitoring(with_metrics=self.settings.metrics_port is None)
         for method, path, api, handler in self._routes.table:
             app.router.add_route(method, path, partial(self._serve, path, api, handler))
-        for pattern, api in (("/v1/messages{rest:.*}", APIS["messages"]), ("/{rest:.*}", APIS["chat"])):
+        for pattern, api in (("/v1/messages{rest:(?s:.*)}", APIS["messages"]), ("/{rest:(?s:.*)}", APIS["chat"])):
             app.router.add_route("*", pattern, partial(self._serve, "other", api, self._routes.refuse))
         return app
 

@@ -40,7 +40,7 @@ async def running(settings: Settings) -> AsyncIterator[tuple[App, int]]:
             port = await stack.enter_async_context(listening(app.api(), settings.host, settings.port))
             if settings.metrics_port is not None:
                 await stack.enter_async_context(listening(app.monitoring(), settings.host, settings.metrics_port))
-            log("info", "listening", host=settings.host, port=port)
+            log("info", "listening", host=settings.host, port=port, client_keys=len(settings.client_keys))
             group = await stack.enter_async_context(asyncio.TaskGroup())
             for work in (_keep_time(app), *(model.watch() for model in app.models.all)):
                 stack.callback(group.create_task(work).cancel)
