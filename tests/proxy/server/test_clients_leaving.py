@@ -1,0 +1,100 @@
+"""Clients that leave, stall or read slowly."""
+
+import asyncio
+import json
+
+import pytest
+
+from tests.proxy.server import records
+from tests.proxy.server.scenes import ANSWER, hold, raw_request
+from tests.proxy.server.wire import PATHS, ask, body_for, post, read_reply, request_body
+from tests.support.engines import DONE, open_stream, text_event
+from tests.support.proxy import eventually
+
+PIECE = "word " * 2000
+
+
+@pytest.mark.parametrize("path", [*PATHS.values(), "/v1/completions"])
+@pytest.mark.parametrize("text", ["", "Begun"], ids=["during prefill", "mid-answer"])
+async def test_a_client_that_leaves_stops_the_engine(usual, path, stream, text):
+    """The engine sends nothing more and no timeout is near, so only the disconnect itself can stop it."""
+    proxy, engine = usual
+    hold(engine, text)
+    body = json.dumps(body_for(path, stream)).encode()
+    name = f"leaver-{path}-{stream}-{text}"
+    head = f"POST {path} HTTP/1.1\r\nHost: proxy\r\nX-Request-Id: {name}\r\nContent-Length: {len(body)}\r\n\r\n"
+    async with raw_request(proxy, head.encode() + body) as reader:
+        await engine.started.wait()
+        if stream and text:
+            await reader.readuntil(b"Begun")
+    await asyncio.wait_for(engine.aborted.wait(), 30)
+    (line,) = await eventually(lambda: records.log_lines(proxy, request_id=name))
+    assert (line["status"], line["error"]) == (499, "cancelled")
+
+
+async def test_leaving_stops_every_choice(usual):
+    proxy, engine = usual
+    hold(engine, "Begun")
+    async with post(proxy, "chat", stream=True, n=4):
+        await eventually(lambda: engine.active == 4)
+    await eventually(lambda: all(request.aborted for request in engine.requests))
+
+
+class Flood:
+    """An engine that writes as fast as it is read, until it is told to finish."""
+
+    def __init__(self):
+        self.pieces, self.goes_on = 0, True
+
+    async def __call__(self, request):
+        response = await open_stream(request)
+        while self.goes_on:
+            await response.write(text_event(PIECE))
+            self.pieces += 1
+            assert self.pieces * len(PIECE) < 64 << 20, "more than every socket buffer holds"
+            await asyncio.sleep(0)
+        await response.write(text_event("", "stop") + DONE)
+        return response
+
+    async def is_held_back(self):
+        before = self.pieces
+        await asyncio.sleep(0.3)
+        return self.pieces == before
+
+
+async def test_a_slow_reader_holds_back_only_its_own_stream_and_loses_nothing(usual, api):
+    proxy, engine = usual
+    flood = engine.fault = Flood()
+    async with post(proxy, api, stream=True) as response:
+        await eventually(flood.is_held_back)
+        engine.fault = None
+        assert (await ask(proxy, api, stream=True)).text == ANSWER
+        flood.goes_on = False
+        reply = await read_reply(api, response)
+    assert reply.error is None
+    assert reply.text.split() == PIECE.split() * flood.pieces
+
+
+async def test_a_reader_that_has_stopped_for_good_is_dropped(tight):
+    proxy, engine = tight
+    engine.fault = Flood()
+    async with post(proxy, "chat", stream=True):
+        await asyncio.wait_for(engine.aborted.wait(), 30)
+        await eventually(lambda: records.is_idle(proxy))
+
+
+async def test_a_body_that_never_arrives_gives_up_its_place(tight):
+    proxy, engine = tight
+    async with raw_request(proxy, b"POST /v1/messages HTTP/1.1\r\nHost: proxy\r\nContent-Length: 9\r\n\r\n{") as reader:
+        assert b" 400 " in await reader.readuntil(b"did not arrive in time")
+        assert await records.is_idle(proxy)
+    assert not engine.requests
+
+
+async def test_an_http_1_0_client_gets_a_stream_without_chunks(usual):
+    proxy, _ = usual
+    body = json.dumps(request_body("chat", stream=True)).encode()
+    head = b"POST /v1/chat/completions HTTP/1.0\r\nContent-Length: %d\r\n\r\n" % len(body)
+    async with raw_request(proxy, head + body) as reader:
+        events = (await reader.read()).partition(b"\r\n\r\n")[2]
+    assert events.startswith(b"data: {") and events.endswith(DONE) and b"\r" not in events

@@ -1,0 +1,85 @@
+"""The routes that generate nothing themselves: the completions relay and render."""
+
+import json
+
+import pytest
+from aiohttp import ClientPayloadError, ClientSession, web
+
+from tests.proxy.server.scenes import ANSWER, hold
+from tests.proxy.server.wire import ask, read_error, request_body
+from tests.support.engines import DONE
+from tests.support.proxy import eventually
+
+
+async def test_completions_pass_through_with_only_the_model_changed(usual, stream):
+    proxy, engine = usual
+    request = {"model": "any", "prompt": "<｜User｜>Hi", "max_tokens": 50, "stream": stream, "top_k": 3, "stop": ["x"]}
+    async with proxy.http.post("/v1/completions", json=request) as relayed:
+        body = await relayed.read()
+    assert engine.requests[0].body == request | {"model": "deepseek"}
+    async with (
+        ClientSession() as http,
+        http.post(f"{engine.url}/v1/completions", json=engine.requests[0].body) as direct,
+    ):
+        assert (relayed.status, relayed.content_type, body) == (200, direct.content_type, await direct.read())
+    assert body.endswith(DONE) if stream else json.loads(body)["choices"][0]["text"] == ANSWER
+
+
+async def test_the_engines_refusal_of_a_completion_passes_through(usual):
+    proxy, _ = usual
+    status, body = await proxy.post("/v1/completions", {"prompt": "Hi", "max_tokens": "many"})
+    assert status == 400
+    assert "max_tokens" in body["error"]["message"]
+
+
+async def test_a_refused_engine_key_is_not_blamed_on_the_client(usual):
+    proxy, engine = usual
+
+    async def refuse(_):
+        return web.json_response({"error": "Unauthorized"}, status=401)
+
+    engine.fault = refuse
+    status, body = await proxy.post("/v1/completions", {"prompt": "Hi"})
+    assert status == 502
+    assert "backend_key" in read_error("chat", body)["message"]
+
+
+async def test_a_relayed_stream_that_breaks_off_ends_with_an_error_event(usual):
+    proxy, engine = usual
+    hold(engine, "Begun")
+    async with proxy.http.post("/v1/completions", json={"prompt": "Hi", "stream": True}) as response:
+        await response.content.readuntil(b"Begun")
+        await engine.stop()
+        await engine.start()
+        last = (await response.content.read()).split(b"data: ")[-1]
+    assert read_error("chat", json.loads(last))["type"] == "server_error"
+    await eventually(lambda: proxy.answers("/readyz"))
+
+
+async def test_a_relayed_body_that_breaks_off_does_not_look_complete(usual):
+    proxy, engine = usual
+    transports = []
+
+    async def half_a_body(request):
+        response = web.StreamResponse(headers={"Content-Type": "application/json", "Content-Length": "99"})
+        await response.prepare(request)
+        await response.write(b'{"choices": ')
+        transports.append(request.transport)
+        return response
+
+    engine.fault = half_a_body
+    async with proxy.http.post("/v1/completions", json={"prompt": "Hi"}) as response:
+        transports[0].abort()
+        with pytest.raises(ClientPayloadError):
+            await response.read()
+
+
+async def test_render_gives_the_ids_that_the_engine_would_get(usual):
+    proxy, engine = usual
+    fields = {"model": "any", "tools": [{"function": {"name": "f"}}], "max_tokens": 9, "cache_salt": "tenant"}
+    status, rendered = await proxy.post("/v1/chat/completions/render", request_body("chat", **fields))
+    assert (status, engine.requests) == (200, [])
+    await ask(proxy, **fields)
+    assert rendered["token_ids"] == engine.requests[0].ids
+    assert (rendered["model"], rendered["cache_salt"], rendered["features"]) == ("any", "tenant", None)
+    assert rendered["sampling_params"]["max_tokens"] == 9

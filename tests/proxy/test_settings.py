@@ -1,0 +1,152 @@
+"""Settings from files, variables and flags, and the messages for their faults."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from seekgate.settings import RequestDefaults, Settings
+from seekgate.settings_sources import load_settings
+from seekgate_rewriters.errors import SetupError
+from tests.support.proxy import run_seekgate
+
+ROOT = Path(__file__).parents[2]
+BACKEND = "backend: http://127.0.0.1:8000\n"
+
+
+@pytest.fixture(autouse=True)
+def no_variables(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("SEEKGATE_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, encoding="utf-8", **flags):
+        file = tmp_path / "settings.yaml"
+        file.write_bytes(text.encode(encoding))
+        return load_settings(file, flags)
+
+    return load
+
+
+def secrets(keys):
+    return [key.get_secret_value() for key in keys]
+
+
+def test_the_manual_gives_every_setting_with_its_default():
+    rows = re.findall(r"^\| `([a-z_.]+)` \| (?:`(.+?)`|unset) \|", (ROOT / "docs/settings.md").read_text("utf-8"), re.M)
+    documented = {name: json.loads(default or "null") for name, default in rows}
+    defaults = {name: field.default for name, field in Settings.model_fields.items() if name != "defaults"}
+    assert documented == defaults | {f"defaults.{name}": value for name, value in RequestDefaults()}
+
+
+def test_the_example_of_one_model_loads():
+    (model,) = load_settings(ROOT / "config/one-model.yaml", {}).models
+    assert (model.backend, model.defaults.reasoning_effort) == ("http://127.0.0.1:8000", "high")
+
+
+def test_the_example_of_a_gateway_loads_and_its_models_inherit():
+    models = load_settings(ROOT / "config/gateway.yaml", {}).models
+    assert [(model.name, model.defaults.max_tokens, model.defaults.top_p) for model in models] == [
+        ("deepseek-v4-flash", 65536, 1.0),
+        ("deepseek-v3.2", 65536, 0.95),
+    ]
+
+
+def test_flags_beat_variables_which_beat_the_file(load, monkeypatch):
+    for name, value in {"PORT": "2", "MAX_REQUESTS": "2", "CACHE_MIB": ""}.items():
+        monkeypatch.setenv(f"SEEKGATE_{name}", value)
+    settings = load(f"{BACKEND}port: 1\nmax_requests: 1\ncache_mib: 1", port=3, host=None)
+    assert (settings.port, settings.max_requests, settings.cache_mib, settings.host) == (3, 2, 1, "127.0.0.1")
+
+
+@pytest.mark.parametrize("keys", ["a, b", '["a", "b"]'])
+def test_variables_hold_lists_and_maps(monkeypatch, keys):
+    monkeypatch.setenv("SEEKGATE_CLIENT_KEYS", keys)
+    monkeypatch.setenv("SEEKGATE_MODELS", '[{"backend": "engine:8000"}]')
+    monkeypatch.setenv("SEEKGATE_DEFAULTS", '{"thinking": false}')
+    settings = load_settings(None, {})
+    assert (secrets(settings.client_keys), settings.models[0].defaults.thinking) == (["a", "b"], False)
+
+
+def test_the_variables_that_kubernetes_adds_for_a_service_are_ignored(load, monkeypatch):
+    links = {"PORT": "tcp://10.0.0.1:80", "SERVICE_HOST": "10.0.0.1", "PORT_80_TCP_ADDR": "10.0.0.1"}
+    for name, value in links.items():
+        monkeypatch.setenv(f"SEEKGATE_{name}", value)
+    assert load(BACKEND).port == 8080
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [("PROFIL", "v3", "SEEKGATE_PROFIL: unknown setting; did you mean profile?"), ("MODELS", "a,b", "must hold JSON")],
+)
+def test_a_faulty_variable_is_named(load, monkeypatch, name, value, message):
+    monkeypatch.setenv(f"SEEKGATE_{name}", value)
+    with pytest.raises(SetupError, match=re.escape(message)):
+        load(BACKEND)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_may_be_saved_on_windows(load, encoding):
+    assert load(f"# Größe\r\nname: modèle \r\n{BACKEND}", encoding).models[0].name == "modèle"
+
+
+def test_values_that_look_like_numbers_stay_as_written(load):
+    settings = load(f"{BACKEND}name: 4.10\naliases: [no]\nclient_keys: [0123, 1e3]")
+    assert (settings.name, settings.aliases, secrets(settings.client_keys)) == ("4.10", ["no"], ["0123", "1e3"])
+
+
+@pytest.mark.parametrize("address", ["engine:8000", "http://engine:8000/", "http://engine:8000/v1", "engine:8000/v1/"])
+def test_an_engines_address_may_be_written_in_the_usual_ways(address):
+    assert load_settings(None, {"backend": address}).models[0].backend == "http://engine:8000"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "set --backend URL"),
+        ("- a", "key: value"),
+        (f"{BACKEND}prot: 1", "prot: unknown setting; did you mean port?"),
+        (f"{BACKEND}temperature: 1", "temperature: this setting does not belong at this level"),
+        (f"{BACKEND}port: 1\nport: 2", "line 3: port is set twice"),
+        ("port:\N{NO-BREAK SPACE}1\n" + BACKEND, "no-break spaces"),
+        (f"{BACKEND}port: 70000", "port: "),
+        (f"{BACKEND}port: !!int many", "settings.yaml"),
+        (f"{BACKEND}idle_timeout: 5m", "idle_timeout: "),
+        (f"{BACKEND}profile: v9", "profile: 'v9' is not one of: "),
+        (f"{BACKEND}defaults:\n\ttop_p: 1", "line 3"),
+        (f"{BACKEND}defaults: {{top_p: 2}}", "defaults.top_p: "),
+        (f"{BACKEND}output_grammar: v4", "only to the template profile"),
+        (f"{BACKEND}client_keys_file: /nowhere", "client_keys_file: "),
+        (f"{BACKEND}client_keys: [sécret]", "client_keys[0]: a key must be one line of ASCII text"),
+        (f'{BACKEND}backend_key: "secret', "line 2"),
+        (f"{BACKEND}default_model: x", "default_model 'x'"),
+        (f"{BACKEND}models: [{{name: a}}]", "belong inside each entry"),
+        ("backend: http://user:secret@engine", "use backend_key"),
+        ("backend: ftp://engine", "expected a URL"),
+        ("models: [{name: a, backend: a}, {backend: b}]", "models[1] needs a name"),
+        ("models: [{name: a, backend: a}, {name: b}]", "models[1].backend"),
+        ("models: [{name: a, backend: a}, {name: b, backend: b, aliases: [a]}]", "'a' is used twice"),
+    ],
+)
+def test_a_faulty_file_gets_a_message_that_names_the_cause_and_no_key(load, text, message):
+    with pytest.raises(SetupError, match=re.escape(message)) as raised:
+        load(text)
+    assert "cret" not in str(raised.value)
+
+
+def test_an_empty_key_file_does_not_open_the_proxy(load, tmp_path):
+    (tmp_path / "keys").write_text("\n")
+    with pytest.raises(SetupError, match="holds no key"):
+        load(f"{BACKEND}client_keys_file: {tmp_path / 'keys'}")
+
+
+async def test_the_command_ends_with_the_message_and_no_traceback(tmp_path):
+    file = tmp_path / "settings.yaml"
+    file.write_bytes("name: modèle\n".encode("latin-1"))
+    code, output = await run_seekgate("serve", env={"SEEKGATE_CONFIG": str(file)})
+    assert (code, output.count("\n")) == (2, 1)
+    assert output.startswith(f"seekgate: {file} is not UTF-8 text")
