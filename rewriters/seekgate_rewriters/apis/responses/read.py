@@ -1,5 +1,8 @@
 """A Responses request as a `Request`."""
 
+from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, Literal
 
 import msgspec
@@ -86,7 +89,7 @@ def read(data: bytes, cache: Cache) -> Request:
     if isinstance(body.input, str):
         messages.append(Message("user", body.input))
     else:
-        _merge_turns(messages, body.read_each(cache, "input[{}]", body.input, _read_item))
+        messages += _merge_turns(body.read_each(cache, "input[{}]", body.input, _read_item))
     tools, left_out_tools, echoed_tools = body.read_tools(cache, _read_tools)
     effort = body.reasoning.effort if body.reasoning else None
     format = body.text.format if body.text else None
@@ -121,22 +124,24 @@ def read(data: bytes, cache: Cache) -> Request:
     )
 
 
-def _merge_turns(messages: list[Message], items: list[Message]) -> None:
+def _merge_turns(items: list[Message]) -> Iterator[Message]:
     """One assistant turn arrives as several items: its reasoning, its text and each call."""
-    for item in items:
-        turn = messages[-1] if item.role == "assistant" and messages and messages[-1].role == "assistant" else None
-        if turn is None or _starts_another_turn(item, turn):
-            messages.append(item)
-        else:
-            text = f"{turn.text}\n\n{item.text}" if turn.text and item.text else turn.text or item.text
-            reasoning, lost = turn.reasoning or item.reasoning, turn.lost_attachment or item.lost_attachment
-            messages[-1] = Message("assistant", text, reasoning, turn.calls + item.calls, lost_attachment=lost)
-
-
-def _starts_another_turn(item: Message, turn: Message) -> bool:
-    if item.reasoning:
-        return bool(turn.reasoning or turn.text or turn.calls)
-    return bool(item.text and turn.text and not turn.calls)
+    for role, run in groupby(items, attrgetter("role")):
+        if role != "assistant":
+            yield from run
+            continue
+        reasoning, text, lost = "", "", False
+        calls: list[ToolCall] = []
+        for item in run:
+            # Text after calls belongs to their turn; new reasoning, or a second answer, starts another.
+            if (reasoning or text or calls) if item.reasoning else (item.text and text and not calls):
+                yield Message(role, text, reasoning, tuple(calls), "", (), lost)
+                reasoning, text, lost, calls = "", "", False, []
+            if item.text:
+                text += f"\n\n{item.text}" if text else item.text
+            reasoning, lost = reasoning or item.reasoning, lost or item.lost_attachment
+            calls += item.calls
+        yield Message(role, text, reasoning, tuple(calls), "", (), lost)
 
 
 def _read_item(data: bytes) -> Message:
