@@ -19,6 +19,7 @@ from pathlib import Path
 import uvloop
 
 from tests.proxy.server import records
+from tests.proxy.server.scenes import raw_request
 from tests.proxy.server.wire import PATHS, post, read_reply
 from tests.stress.soak_engine import PROFILE, expected_parts, model_output
 from tests.support.checkpoints import checkpoint
@@ -71,7 +72,7 @@ class EngineProcesses:
 class Soak:
     def __init__(self, proxy, requests, seed):
         self.proxy, self.requests, self.random = proxy, requests, random.Random(seed)
-        self.sent = self.open_streams = self.peak_streams = 0
+        self.sent = self.open_streams = self.peak_streams = self.slowest_probe = 0
         self.outcomes = Counter()
         self.usage = {}  # of each request that was answered or refused, by ticket
         self.samples = []  # of (MiB, open files)
@@ -118,6 +119,15 @@ class Soak:
         while self.sent < self.requests:
             self.samples.append((records.resident_mib(self.proxy), records.open_files(self.proxy)))
             await asyncio.sleep(0.25)
+
+    async def probe(self):
+        """As a kubelet does: on a new connection each time."""
+        while self.sent < self.requests:
+            started = time.monotonic()
+            async with raw_request(self.proxy, b"GET /healthz HTTP/1.0\r\n\r\n") as reader:
+                assert b" 200 " in await reader.readline()
+            self.slowest_probe = max(self.slowest_probe, time.monotonic() - started)
+            await asyncio.sleep(1)
 
     async def check_counters(self):
         """The counters equal the log, and the log equals what each client that stayed was told."""
@@ -169,6 +179,7 @@ async def soak(streams, requests, kills, seed=0):
                 group.create_task(run.client(stream))
             group.create_task(run.kill_now_and_then(engines["killed"], kills))
             group.create_task(run.sample())
+            group.create_task(run.probe())
         seconds = time.monotonic() - started
         await eventually(lambda: records.is_idle(proxy))
         await eventually(lambda: engines_are_up(proxy))
@@ -184,6 +195,7 @@ async def soak(streams, requests, kills, seed=0):
             "engine kills": kills,
             "outcomes": run.outcomes,
             "tokens": tokens,
+            "slowest health probe, seconds": round(run.slowest_probe, 1),
             "peak MiB by quarter": [round(max(mib for mib, _ in quarter)) for quarter in quarters],
             "peak open files by quarter": [max(files for _, files in quarter) for quarter in quarters],
             "open files before and after": [files_before, records.open_files(proxy)],

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import resource
 import signal
-from collections.abc import AsyncIterator
+import socket
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
 
 from aiohttp import web
 
@@ -13,6 +15,8 @@ from seekgate.server.app import App
 from seekgate.settings import Settings
 from seekgate_rewriters.errors import SetupError, UnavailableError
 
+_BACKLOG = 4096
+
 
 @contextlib.asynccontextmanager
 async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[int]:
@@ -20,14 +24,39 @@ async def listening(app: web.Application, host: str, port: int) -> AsyncIterator
     # A handler that outlived its client would keep the engine generating.
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1, read_bufsize=1 << 19)
     await runner.setup()
-    try:
+    assert runner.server
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(runner.cleanup)
         try:
-            await web.TCPSite(runner, host, port, backlog=4096).start()
+            server = await asyncio.get_running_loop().create_server(runner.server, host, port, backlog=_BACKLOG)
         except OSError as error:
             raise SetupError(f"cannot listen on {host} port {port}: {error.strerror}") from None
-        yield runner.addresses[0][1]
-    finally:
-        await runner.cleanup()
+        stack.callback(server.close)
+        for listener in server.sockets:
+            stack.enter_context(_accepting_in_batches(listener.fileno(), runner.server))
+        yield server.sockets[0].getsockname()[1]
+
+
+@contextlib.contextmanager
+def _accepting_in_batches(descriptor: int, server: web.Server) -> Iterator[None]:
+    """uvloop accepts one connection in each turn of the loop: under load, so few that probes and new clients starve."""
+    loop = asyncio.get_running_loop()
+    opening: set[asyncio.Task[Any]] = set()
+
+    def accept_waiting() -> None:
+        with contextlib.suppress(OSError):  # none is left, or no file is, which uvloop deals with
+            for _ in range(_BACKLOG):
+                task = loop.create_task(loop.connect_accepted_socket(server, listener.accept()[0]))
+                opening.add(task)
+                task.add_done_callback(opening.discard)
+
+    with socket.socket(fileno=socket.dup(descriptor)) as listener:
+        listener.setblocking(False)
+        loop.add_reader(listener, accept_waiting)
+        try:
+            yield
+        finally:
+            loop.remove_reader(listener)
 
 
 @contextlib.asynccontextmanager
