@@ -17,6 +17,9 @@ from seekgate_rewriters.parsing.parser import Parser
 from seekgate_rewriters.plan import Plan
 from seekgate_rewriters.prompt import Prompter
 
+# Characters of prose that may come before a call when the answer has a schema.
+_LEAD_IN = 1000
+
 
 class _OutOfTokensError(Exception):
     """The answer needs another leg, and there is no room for one."""
@@ -25,30 +28,30 @@ class _OutOfTokensError(Exception):
 class Generation:
     """Run each of `legs()` to its end. After the last, `finish`, `usage` and `calls` describe the answer."""
 
-    def __init__(self, plan: Plan, prompter: Prompter, context_length: int) -> None:
-        if prompter.first.length >= context_length:
-            raise ContextOverflowError(prompter.first.length, context_length)
+    def __init__(self, plan: Plan, prompter: Prompter) -> None:
+        if prompter.first.length >= prompter.context_length:
+            raise ContextOverflowError(prompter.first.length, prompter.context_length)
         self.finish = Finish("length")
         self.usage = Usage(prompter.first.length)
         self.calls: list[CallOutcome] = []
-        self._plan, self._prompter, self._context_length = plan, prompter, context_length
+        self._plan, self._prompter = plan, prompter
         self._tail, self._start = plan.opening, plan.start
         self._is_first = True
-        self._called_in_reasoning = False
-        self._drafting = False
+        self._wants_call = False
+        """The model began a call that could not be sent: inside budgeted reasoning, or to a forbidden tool."""
+        self._draft = ""
 
     def legs(self) -> Iterator[Leg]:
         plan = self._plan
         try:
             if plan.reasons_apart:
                 yield from self._reason()
-            if plan.forces_call or self._called_in_reasoning:
+            if plan.forces_call or self._wants_call:
                 last = yield from self._force_call()
             elif plan.request.schema:
                 last = yield from self._fit_schema()
             else:
-                limited = not plan.request.parallel_calls or plan.request.tool_choice.names
-                last = yield from self._run([], screen=self._limit_calls if limited else None)
+                last = yield from self._answer_freely()
         except _OutOfTokensError:
             return
         self.calls = last.calls
@@ -64,6 +67,20 @@ class Generation:
                 raise _OutOfTokensError
             reasoning = "".join(leg.reasoning)
         self._tail, self._start = [*self._tail, reasoning, END_THINK], "content"
+
+    def _answer_freely(self) -> Generator[Leg, None, Leg]:
+        request = self._plan.request
+        is_limited = request.tool_choice.names or not request.parallel_calls
+        leg = yield from self._run([], screen=self._limit_calls if is_limited else None)
+        if self._wants_call and not (leg.calls or leg.cut_short):
+            self._tail = [*self._tail, *self._replay(leg)]
+            self._start = "mid_answer"
+            return (yield from self._force_call())
+        return leg
+
+    def _replay(self, leg: Leg) -> list[str]:
+        reasoning = ["".join(leg.reasoning), END_THINK] if self._start == "reasoning" else []
+        return [*reasoning, "".join(leg.text)]
 
     def _force_call(self) -> Generator[Leg, None, Leg]:
         format = self._plan.format
@@ -90,7 +107,7 @@ class Generation:
         plan, encode, usage = self._plan, self._prompter.vocabulary.encode_output, self.usage
         tail = self._tail + prefill
         prompt = self._prompter.first if tail == plan.first_tail else self._prompter.ending_in(tail)
-        room = self._context_length - prompt.length
+        room = self._prompter.context_length - prompt.length
         room = min(room, limit or room, plan.max_tokens - usage.output if plan.max_tokens else room)
         if room < 1:
             raise _OutOfTokensError
@@ -111,26 +128,30 @@ class Generation:
         return leg
 
     def _end_with_reasoning(self, _: Leg, event: Text | CallStart) -> Verdict:
-        self._called_in_reasoning = type(event) is CallStart
+        self._wants_call = type(event) is CallStart
         return "halt"
 
     def _limit_calls(self, leg: Leg, event: Text | CallStart) -> Verdict:
         request = self._plan.request
         if type(event) is not CallStart:
             return "pass"
-        allowed = not request.tool_choice.names or event.name in request.tool_choice.names
-        return "pass" if allowed and (request.parallel_calls or not leg.calls) else "halt"
+        if leg.calls and not request.parallel_calls:
+            return "halt"
+        if request.tool_choice.names and self._plan.format.qualify(event.namespace, event.name) not in self._plan.tools:
+            self._wants_call = True
+            return "drop"
+        return "pass"
 
     def _call_first(self, leg: Leg, event: Text | CallStart) -> Verdict:
         if type(event) is Text:
             return "halt" if self._plan.request.schema or not leg.calls else "pass"
-        return self._limit_calls(leg, event)
+        verdict = self._limit_calls(leg, event)
+        return verdict if verdict == "pass" or leg.calls else "halt"
 
     def _calls_only(self, leg: Leg, event: Text | CallStart) -> Verdict:
+        """Text would not fit the schema. A little may lead up to a call; JSON, or more, is the start of the answer."""
         if type(event) is not Text:
             return self._limit_calls(leg, event)
-        # Prose may lead up to a call, but text that starts as JSON is the answer, to be written under the grammar.
-        text = event.text.lstrip()
-        is_answer = not self._drafting and not leg.calls and text.startswith(("{", "[", "`"))
-        self._drafting |= bool(text)
+        self._draft = (self._draft + event.text).lstrip()
+        is_answer = self._draft.startswith(("{", "[", "```json")) or len(self._draft) > min(_LEAD_IN, leg.max_tokens)
         return "halt" if is_answer else "drop"

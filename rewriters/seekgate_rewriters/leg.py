@@ -8,7 +8,7 @@ from seekgate_rewriters.events import CallEnd, CallOutcome, CallStart, Event, Lo
 from seekgate_rewriters.parsing.parser import Parser
 from seekgate_rewriters.prompt import Prompt
 
-# What to do with a `Text` or a `CallStart`: send it on, leave it out, or end the leg before it.
+# What to do with a `Text` or a `CallStart`: send it on, leave it out (a call as a whole), or end the leg before it.
 Verdict = Literal["pass", "drop", "halt"]
 Screen = Callable[["Leg", Text | CallStart], Verdict]
 
@@ -37,6 +37,7 @@ class Leg:
         self.text: list[str] = []
         self.calls: list[CallOutcome] = []
         self._screen = screen
+        self._dropping = False
         self._prefilled = parser.feed(prefill) if prefill else []
         self._unclaimed: list[Logprob] = []
 
@@ -72,10 +73,13 @@ class Leg:
                 if verdict == "halt":
                     self.halted = True
                     return admitted
-                if verdict == "drop":
+                self._dropping = verdict == "drop"
+                if self._dropping:
                     continue
                 if type(event) is Text:
                     self.text.append(event.text)
+            elif self._dropping:
+                continue
             elif type(event) is CallEnd:
                 self.calls.append(event.outcome)
             admitted.append(event)

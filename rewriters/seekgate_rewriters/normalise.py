@@ -56,20 +56,22 @@ def without_tools(messages: list[Message]) -> list[Message]:
 def announce_tools(messages: list[Message], format: Format, rewrites: set[Rewrite]) -> list[Message]:
     """Defines each loaded tool where it was loaded, so that the start of the prompt stays as the engine cached it."""
     announced: list[Message] = []
-    waiting = ""
+    waiting: list[str] = []
+    defined: set[Tool] = set()
     for message in messages:
         if waiting and message.role not in ("tool", "user"):
-            announced.append(Message("system", waiting))
-            waiting = ""
-        if message.tools:
+            announced.append(Message("system", "".join(waiting)))
+            waiting.clear()
+        if message.tools and (new := [tool for tool in dict.fromkeys(message.tools) if tool not in defined]):
             rewrites.add("tools_loaded")
-            schemas = "\n\n### Updated Tool Schemas\n\n" + format.define_all(message.tools)
+            defined.update(new)
+            schemas = "\n\n### Updated Tool Schemas\n\n" + format.define_all(new)
             if message.role == "tool" and format.late_system == "anywhere":
-                waiting += schemas
+                waiting.append(schemas)
             else:
                 message = replace(message, text=message.text + schemas)
-        announced.append(message)
-    return [*announced, Message("system", waiting)] if waiting else announced
+        announced.append(replace(message, tools=()) if message.tools else message)
+    return [*announced, Message("system", "".join(waiting))] if waiting else announced
 
 
 def _drop_billing_line(messages: list[Message], rewrites: set[Rewrite]) -> list[Message]:

@@ -1,6 +1,5 @@
 """From a request to its prompt, with every choice that the request left open settled."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,8 @@ from seekgate_rewriters.markers import END_THINK, THINK
 from seekgate_rewriters.normalise import Rewrite, announce_tools, normalise, take_leading_tools, without_tools
 from seekgate_rewriters.parsing.parser import Start
 from seekgate_rewriters.profiles import Profile
-from seekgate_rewriters.request import Defaults, Request, ToolChoice
+from seekgate_rewriters.request import Defaults, Request
+from seekgate_rewriters.toolset import choose_tools
 
 
 @dataclass(slots=True)
@@ -60,7 +60,7 @@ def make_plan(request: Request, profile: Profile, defaults: Defaults) -> Plan:
             loaded += message.tools
         if message.lost_attachment:
             rewrites.add("attachment_left_out")
-    listed, callable_tools = _choose_tools(request.tools + leading_tools, loaded, request.tool_choice, format)
+    listed, callable_tools = choose_tools(request.tools + leading_tools, loaded, request.tool_choice, format)
     # Beside other tools, a hosted one is left out. Alone, it is the point of the request.
     if request.left_out_tools and not callable_tools and request.tool_choice.mode != "none":
         raise BadRequestError(
@@ -107,30 +107,6 @@ def _split_prefix(request: Request) -> tuple[list[Message], Message | None]:
     if request.schema and prefix.text:
         raise BadRequestError("an output format cannot be enforced on an answer that is already begun", "messages")
     return request.messages[:-1], prefix
-
-
-def _choose_tools(
-    declared: Sequence[Tool], loaded: list[Tool], choice: ToolChoice, format: Format
-) -> tuple[tuple[Tool, ...], dict[str, Tool]]:
-    """The tools for the start of the prompt, and all that may be called."""
-    if choice.mode == "none":
-        return (), {}
-    available = [*declared, *loaded]
-    if choice.names:
-        available = [t for t in available if t.name in choice.names and choice.namespace in ("", t.namespace)]
-        if missing := set(choice.names) - {tool.name for tool in available}:
-            raise BadRequestError(f"there is no tool named {min(missing)[:100]!r}", "tool_choice")
-        listed = tuple(dict.fromkeys(available))
-    else:
-        # With every tool deferred, the model would have none to search with.
-        listed = tuple([tool for tool in declared if not tool.deferred] or available)
-    if choice.mode == "required" and not available:
-        raise BadRequestError("a call is required, but there are no tools", "tool_choice")
-    if available and format.call_syntax is None:
-        raise BadRequestError("this model is served without an output_grammar, so it cannot call tools", "tools")
-    # Models sometimes leave the namespace out.
-    by_name = {tool.name: tool for tool in available}
-    return listed, by_name | {format.qualify(tool.namespace, tool.name): tool for tool in available}
 
 
 def _open_turn(layout: Layout, prefix: Message | None, steered: bool) -> tuple[list[str], Start]:

@@ -18,16 +18,14 @@ class Profile:
     format: Format
     thinking: Literal["never", "always", "off", "on", "unknown"]
     """Whether the model thinks when nobody says. Never and always cannot be switched."""
-    model_type: str = ""
-    """How `model_type` starts in the checkpoint's config.json."""
+    model_types: tuple[str, ...] = ()
+    """The values of `model_type` in such a checkpoint's config.json."""
     fingerprint: str = ""
-    """A pattern in the checkpoint's encoder or template that tells this row from later ones of its type."""
+    """A pattern in the checkpoint's encoder or template, which is searched with its path as the first line."""
     named: str = ""
-    """A pattern for what follows "DeepSeek" in a name that settles it."""
-
-
-def _having(pattern: str, without: str) -> str:
-    return rf"(?s)\A(?!.*{without}){pattern}"
+    """A pattern for what follows "DeepSeek" in a name that settles it. Each `.`, `_` and space is read as `-`."""
+    stands_for_type: bool = False
+    """The model type is enough when nothing points to another row."""
 
 
 _V41 = V4Format(
@@ -56,33 +54,23 @@ _R1 = V3Format(
 )
 _R1_0528 = V3Format(header_ends_user=True, opens_thinking_itself=True, cuts_thinking=-1)
 
+_V41_TYPES = "deepseek_v41", "deepseek_v41_text"
+_THINKING_SWITCH = rf"(?s)\A(?!.*{DSML})(?=.*{ASSISTANT}).*\bthinking\b"
+_ONLY_CUTS_THINKING = rf"(?s)\A(?!.*{ASSISTANT}{THINK})(?=.*{ASSISTANT}).*{END_THINK}"
+
 # Detection takes the first row that fits, so the more particular row comes first.
 PROFILES = {
     profile.name: profile
     for profile in (
-        Profile("v4.1-1017", _V41_1017, "on", "deepseek_v41", "only tool results", r"v4[._]?1.*1017"),
-        Profile("v4.1", _V41, "on", "deepseek_v41", SYSTEM, r"v4[._]?1(?!\d)"),
-        Profile("v4-0731", _V4_0731, "on", "deepseek_v4", "REASONING_EFFORT_PROMPTS", r"v4.*(0731|0813|vision)"),
-        Profile("v4-preview", _V4_PREVIEW, "on", "deepseek_v4", "REASONING_EFFORT_MAX", r"v4.(flash|pro|preview)"),
-        Profile(
-            "v3.1",
-            _V31,
-            "off",
-            "deepseek_v3",
-            _having(rf"(?=.*{ASSISTANT}).*\bthinking\b", without=DSML),
-            r"v3[._]?(1(?!\d)|2.exp)",
-        ),
-        Profile("v3.2", V32Format(), "off", "deepseek_v32", "", r"v3[._]?2(?!\d)"),
-        Profile(
-            "r1-0528",
-            _R1_0528,
-            "always",
-            "deepseek_v3",
-            _having(f"(?=.*{ASSISTANT}).*{END_THINK}", without=ASSISTANT + THINK),
-            "r1.0528",
-        ),
-        Profile("r1", _R1, "always", "deepseek_v3", ASSISTANT + THINK, r"r1(?!\d)"),
-        Profile("v3", V3Format(header_ends_user=True), "never", "deepseek_v3", ASSISTANT, r"v3(?![._]?\d)"),
+        Profile("v4.1-1017", _V41_1017, "on", _V41_TYPES, "only tool results", "v4-?1-.*1017"),
+        Profile("v4.1", _V41, "on", _V41_TYPES, r"\Aencoding/", r"v4-?1\b", stands_for_type=True),
+        Profile("v4-0731", _V4_0731, "on", ("deepseek_v4",), "REASONING_EFFORT_PROMPTS", "v4-.*(0731|0813|vision)"),
+        Profile("v4-preview", _V4_PREVIEW, "on", ("deepseek_v4",), "REASONING_EFFORT_MAX", "v4-(flash|pro|preview)"),
+        Profile("v3.1", _V31, "off", ("deepseek_v3", "deepseek_v32"), _THINKING_SWITCH, r"v3-?(1\b|2-exp)"),
+        Profile("v3.2", V32Format(), "off", ("deepseek_v32",), DSML, r"v3-?2\b", stands_for_type=True),
+        Profile("r1-0528", _R1_0528, "always", ("deepseek_v3",), _ONLY_CUTS_THINKING, "r1-0528"),
+        Profile("r1", _R1, "always", ("deepseek_v3",), ASSISTANT + THINK, r"r1\b"),
+        Profile("v3", V3Format(header_ends_user=True), "never", ("deepseek_v3",), ASSISTANT, r"v3\b(?!-\d\b)"),
     )
 }
 

@@ -9,9 +9,8 @@ from seekgate_rewriters.conversation import Effort, Message, OutputSchema, Tool
 
 class ToolChoice(msgspec.Struct, frozen=True):
     mode: Literal["none", "auto", "required"] = "auto"
-    names: tuple[str, ...] = ()
-    """When not empty, the only tools that may be called."""
-    namespace: str = ""
+    names: tuple[tuple[str, str], ...] = ()
+    """When not empty, the namespace and name of each tool that may be called."""
 
 
 class Request(msgspec.Struct, kw_only=True):

@@ -43,7 +43,7 @@ def ids_of(encoded):
 
 def ids(body, profile="v4-0731", cache=None):
     cache = cache or Cache(0)
-    return ids_of(Prompter(plan(body, profile, cache), vocabulary(profile), cache).first)
+    return ids_of(Prompter(plan(body, profile, cache), vocabulary(profile), cache, 1 << 20).first)
 
 
 def offer(*functions):
@@ -83,7 +83,7 @@ class Recital:
 
     def __init__(self, body, *outputs, profile="v4-0731", context=1 << 20, **defaults):
         settled, words = plan(body, profile, **defaults), vocabulary(profile)
-        self.generation = Generation(settled, Prompter(settled, words, Cache(0)), context)
+        self.generation = Generation(settled, Prompter(settled, words, Cache(0), context))
         self.legs, self.prompts, events = [], [], []
         remaining = list(outputs)
         for leg in self.generation.legs():
@@ -93,7 +93,8 @@ class Recital:
             tokens = words.encode_output(text.partition(leg.stop)[0] if leg.stop else text)
             for token in tokens[: leg.max_tokens]:
                 events += leg.feed(words.decode([token]))
-            events += leg.finish(len(tokens) > leg.max_tokens, min(len(tokens), leg.max_tokens), 0)
+            written = None if leg.halted else min(len(tokens), leg.max_tokens)
+            events += leg.finish(len(tokens) > leg.max_tokens, written, 0)
         assert not remaining
         self.parts = summarise(events)
         self.finish, self.usage = self.generation.finish.reason, self.generation.usage

@@ -51,6 +51,8 @@ def test_the_files_decide_before_the_name(tmp_path, model_type, encoder, templat
         ("DeepSeek-V3.2-Exp", "v3.1"),
         ("DeepSeek-V3.2-Speciale", "v3.2"),
         ("DeepSeek-V3.1-Terminus-Q4_K_M.gguf", "v3.1"),
+        ("deepseek-v3-1-terminus", "v3.1"),
+        ("deepseek-v3-2", "v3.2"),
         ("DeepSeek-R1-0528", "r1-0528"),
         ("DeepSeek-R1", "r1"),
         ("DeepSeek-V3-0324", "v3"),
@@ -80,6 +82,17 @@ def test_an_uncertain_name_lists_the_choices(tmp_path, name):
 def test_another_vendors_model_on_the_same_architecture_is_not_guessed(tmp_path):
     with pytest.raises(SetupError, match="--profile"):
         folder_with(tmp_path, "deepseek_v3", template="<|im_start|>{% if thinking %}</think>{% endif %}").detect(["K2"])
+
+
+@pytest.mark.parametrize("model_type", ["deepseek_v2", "deepseek_v5", "deepseek_v4"])
+def test_a_model_type_that_does_not_settle_it_is_not_guessed(tmp_path, model_type):
+    with pytest.raises(SetupError, match="--profile"):
+        folder_with(tmp_path, model_type).detect(["model"])
+
+
+def test_without_an_encoder_the_name_tells_v41s_revision(tmp_path):
+    files = folder_with(tmp_path, "deepseek_v41", template="<｜System｜>")
+    assert [files.detect([name])[0] for name in ("DeepSeek-V4.1-Flash-1017", "model")] == ["v4.1-1017", "v4.1"]
 
 
 def test_v4s_tokenizer_cannot_stand_in_for_v41s():

@@ -104,6 +104,36 @@ def test_without_parallel_calls_the_second_is_left_out():
     assert (run.parts, run.finish) == ([("clock", "{}", "clean")], "tool_calls")
 
 
+def allowing(*names):
+    tools = [{"type": "function", "function": {"name": name}} for name in names]
+    return {"tool_choice": {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": tools}}}
+
+
+def test_a_forbidden_call_is_left_out_and_never_leaves_an_empty_answer():
+    body = TOOLS | allowing("clock")
+    assert Recital(body | CHAT, BLOCK + call("shell") + call("clock") + END).parts == [("clock", "{}", "clean")]
+    run = Recital(body, f"Hmm.</think>Now.{BLOCK}{call('shell')}{END}", call("clock") + END)
+    assert run.prompts[1] == f"{run.prompts[0]}Hmm.</think>Now.{BLOCK}"
+    assert run.parts == [("reasoning", "Hmm."), ("text", "Now."), ("clock", "{}", "clean")]
+
+
+def test_a_choice_means_one_tool_among_its_namesakes():
+    tools = [tool | {"namespace": space} for space in ("staging", "prod") for tool in offer({"name": "drop"})]
+    body = ASK | CHAT | {"tools": tools} | allowing("staging::drop")
+    assert {tool.namespace for tool in plan(body).tools.values()} == {"staging"}
+    assert Recital(body, BLOCK + call("prod__drop") + call("staging__drop") + END).parts == [("drop", "{}", "clean")]
+
+
+def test_a_long_draft_leaves_tokens_for_the_constrained_answer():
+    run = Recital(TOOLS | JSON | CHAT | {"max_tokens": 20}, "word " * 99, "{}")
+    assert (run.parts, run.finish) == ([("text", "{}")], "stop")
+
+
+def test_text_that_cannot_fit_is_refused_without_tokenizing_it():
+    with pytest.raises(ContextOverflowError, match="prompt is too long: 15000000 tokens"):
+        ids({"messages": [{"role": "user", "content": "a" * 59_999_992}]})
+
+
 def test_a_prefix_is_continued():
     messages = [*ASK["messages"], {"role": "assistant", "content": "Use ", "prefix": True}]
     assert Recital({"messages": messages}, "<think> tags.").parts == [("text", "<think> tags.")]
@@ -119,7 +149,7 @@ def test_the_limit_is_clamped_to_the_room_left():
 @pytest.mark.parametrize("at_once", [False, True])
 def test_log_probabilities_cover_the_content_and_nothing_else(at_once):
     settled, words = plan(TOOLS), vocabulary("v4-0731")
-    leg = next(Generation(settled, Prompter(settled, words, Cache(0)), 9999).legs())
+    leg = next(Generation(settled, Prompter(settled, words, Cache(0), 9999)).legs())
     output = f"Hmm\n</think>Is a\n\n< b{BLOCK}{call('clock')}{END}"
     tokens = [Logprob(words.decode([token]), -1.0) for token in words.encode_output(output)]
     groups = [tokens] if at_once else [[token] for token in tokens]

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, make_plan
+from seekgate_rewriters.errors import TooLargeError
 from tests.rewriters.rig import SHELL, ids, offer, plan, prompt
 
 
@@ -84,3 +85,21 @@ def test_leading_systems_on_v4_are_joined_before_the_tools():
 )
 def test_thinking_when_the_request_is_silent(profile, default, ending):
     assert prompt({"messages": [say("user", "Hi")]}, profile, thinking=default).endswith("<｜Assistant｜>" + ending)
+
+
+def test_a_reminder_follows_the_header_of_its_question_as_in_the_encoder():
+    messages = [say("user", "Hi"), say("latest_reminder", "Monday"), say("assistant", "Yes"), say("user", "So")]
+    assert "Hi<｜Assistant｜></think><｜latest_reminder｜>MondayYes<" in prompt({"messages": messages})
+
+
+def test_a_tool_that_is_loaded_again_is_defined_once():
+    result = {"type": "tool_result", "content": [{"type": "tool_reference", "tool_name": "late"}] * 3}
+    tools = [{"name": "search"}, {"name": "late", "description": "Schema text", "defer_loading": True}]
+    settled = plan({"messages": [say("user", [result] * 3)], "tools": tools}, api="messages")
+    assert "".join(settled.pieces()).count("Schema text") == 1
+
+
+def test_a_namespace_description_cannot_multiply_without_bound():
+    namespace = {"type": "namespace", "name": "n", "description": "x" * 9999, "tools": [{"name": "t"}] * 999}
+    with pytest.raises(TooLargeError):
+        plan({"input": "Hi", "tools": [namespace]}, api="responses")

@@ -72,6 +72,10 @@ def test_reported_outputs_at_every_cut(case):
         ("<§parameter name='input' string='true'>a</§parameter><§parameter name='cmd'>b", {"input": "a", "cmd": "b"}),
         ("```json\n{'cmd': 'ls'}\n```", {"cmd": "ls"}),
         ("ls -l", {"arguments": "ls -l"}),
+        ("<§parameter name='cmd' string='true'>ls</§parameter >", {"cmd": "ls"}),
+        ("<§parameter name='cmd' string='true'>ls</§parameter<§parameter name='a'>1", {"cmd": "ls", "a": 1}),
+        ("<§parameter name='cmd' string='true'>ls</§parameter></think>", {"cmd": "ls"}),
+        ("<§parameter name='cmd'>ls</§parameter>\n<dry_run>", {"cmd": "ls", "unparsed_arguments": "<dry_run>"}),
     ],
 )
 def test_irregular_dsml_arguments(body, arguments):
@@ -92,6 +96,7 @@ def test_irregular_dsml_arguments(body, arguments):
         ('{"arguments": "{\\"cmd\\": \\"ls\\"}"}', {"cmd": "ls"}),
         ("{'cmd': 'ls'}", {"arguments": "{'cmd': 'ls'}"}),
         ("", {}),
+        ('{"timeout": 1, dry: true}', {"timeout": 1, "unparsed_arguments": "dry: true"}),
     ],
 )
 def test_irregular_json_arguments(written, arguments):
@@ -114,6 +119,15 @@ def test_irregular_json_arguments(written, arguments):
             dsml("<§invoke name='shell'>\n<§parameter name='cmd' string='true'>ls</§parameter>"),
             [("shell", '{"cmd": "ls"}', "recovered")],
         ),
+        (
+            invoke("<§parameter name='cmd' string='true'>ls</§parameter> So."),
+            [("shell", '{"cmd": "ls"}', "recovered"), ("text", "So.")],
+        ),
+        (invoke("") + "The </think> tag.", [("shell", "{}", "clean"), ("text", "The </think> tag.")]),
+        (
+            dsml("<§invoke name='shell'/>Not <§invoke name='rm'>."),
+            [("shell", "{}", "recovered"), ("text", dsml("Not <§invoke name='rm'>."))],
+        ),
         (f"Done.{EOS}", [("text", "Done.")]),
         (f"It is {EOS}.", [("text", f"It is {EOS}.")]),
         (invoke("") + EOS, [("shell", "{}", "clean")]),
@@ -121,6 +135,26 @@ def test_irregular_json_arguments(written, arguments):
 )
 def test_what_stands_around_calls(output, parts):
     assert parse_every_cutting(output) == parts
+
+
+@pytest.mark.parametrize(
+    ("profile", "output"),
+    [
+        ("v4-0731", dsml("<§invoke name='shell'>\n")),
+        ("v4-0731", dsml("<§invoke name='shell'><§parameter name='cmd'>rm x</§parameter>\n<§parameter name='dry")),
+        ("v4-0731", dsml("<§invoke name='shell'><§parameter name='cmd'>rm x</§parameter>\n<")),
+        ("v3.1", '<｜tool▁call▁begin｜>shell<｜tool▁sep｜>{"timeout": 5, "dry_ru'),
+        ("v3.1", "<｜tool▁call▁begin｜>shell<｜tool▁sep｜>{"),
+    ],
+)
+def test_a_call_that_the_model_breaks_off_does_not_look_finished(profile, output):
+    ((_, arguments, outcome),) = parse_every_cutting(output, profile=profile)
+    assert (outcome, arguments.endswith("}")) == ("cut_off", False)
+
+
+def test_prose_after_a_json_object_is_content():
+    parts = parse_every_cutting(v31_call('{"cmd": "ls"} // lists'), profile="v3.1")
+    assert parts == [("shell", '{"cmd": "ls"}', "recovered"), ("text", "// lists")]
 
 
 def test_a_custom_tool_gets_plain_text():

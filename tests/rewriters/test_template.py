@@ -38,7 +38,7 @@ def body(*turns, **rest):
 
 
 def template_ids(request):
-    return ids_of(Prompter(plan(request, profile()), vocabulary("v4-0731"), Cache(0)).first)
+    return ids_of(Prompter(plan(request, profile()), vocabulary("v4-0731"), Cache(0), 9999).first)
 
 
 def test_roles_are_normalised_and_ids_are_the_tokenizers():

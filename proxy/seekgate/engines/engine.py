@@ -34,7 +34,7 @@ class Engine:
         """The request fields for these options. One that the engine would silently ignore is refused."""
         fields = dict(self._always)
         for name, value in options.items():
-            if name in self._ignored and (value or name == "seed"):
+            if name in self._ignored and (name, value) != ("min_tokens", 0):
                 raise BadRequestError(self._ignored[name], name)
             respell = self.kind.respelled.get(name)
             fields |= respell(value) if respell else {name: value}

@@ -14,7 +14,8 @@ from seekgate_rewriters.errors import (
 )
 
 _OVERFLOW = re.compile(
-    r"context.length|context.size|maximum allowed length|max_seq_len|max_num_tokens|max_input_len|maximum model length"
+    r"maximum context length is|context_length_exceeded|(exceed|longer than).{0,40}"
+    r"(context (length|size)|allowed length|model length|max_(seq_len|num_tokens|input_len))"
 )
 _LIMIT = re.compile(r"(?:context.length|context.size|allowed length|max_\w+|model length)\D{1,12}(\d{1,9})")
 

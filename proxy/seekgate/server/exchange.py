@@ -34,9 +34,7 @@ class Exchange:
         request = plan.request
         self._visit, self._metrics, self._discovered, self._plan = visit, metrics, discovered, plan
         self._alternatives = request.logprobs
-        self._generations = [
-            Generation(plan, prepared.prompter, discovered.context_length) for _ in range(request.choices)
-        ]
+        self._generations = [Generation(plan, prepared.prompter) for _ in range(request.choices)]
         name, input_tokens = request.model or prepared.model.name, prepared.prompter.first.length
         self._writer = visit.writer = visit.api.writer(request, name, input_tokens, visit.settings.reasoning_field)
         self._outlet = visit.stream() if request.stream else None

@@ -10,11 +10,16 @@ from seekgate.engines.connection import Call
 _HIGH_WATER = 256 << 10
 
 
+class _Response(web.StreamResponse):
+    # Lets the headers share a system call with the first events, as aiohttp does for whole responses.
+    _send_headers_immediately = False
+
+
 class Outlet:
     """The headers go out with the first write, so until then a failure can still be an HTTP status."""
 
-    def __init__(self, request: web.Request, response: web.StreamResponse) -> None:
-        self.response = response
+    def __init__(self, request: web.Request, status: int, headers: dict[str, str]) -> None:
+        self.response = _Response(status=status, headers=headers)
         self.quiet_seconds = self.stalled_seconds = 0
         self._request = request
         self._is_chunked = request.version >= HttpVersion11
@@ -73,8 +78,7 @@ class Outlet:
             await self.response.prepare(self._request)
             self._transport = self._request.transport
             early, self._early = b"".join(self._early), []
-            if self._transport:
-                self.write(early)
+            await self.response.write(early)
 
     async def _resume_when_drained(self) -> None:
         with contextlib.suppress(ConnectionError):

@@ -84,7 +84,7 @@ class Routes:
             visit.metrics = metrics if generates else None
             discovered = model.require()
             plan = make_plan(request, discovered.profile, discovered.defaults)
-            prompter = Prompter(plan, discovered.vocabulary, self._cache)
+            prompter = Prompter(plan, discovered.vocabulary, self._cache, discovered.context_length)
             metrics.render.observe(time.monotonic() - started)
             return Prepared(model, discovered, plan, prompter)
 

@@ -91,7 +91,7 @@ class Visit:
             "Cache-Control": "no-cache",
             "X-Accel-Buffering": "no",
         }
-        self.outlet = Outlet(self.request, web.StreamResponse(status=status, headers=headers))
+        self.outlet = Outlet(self.request, status, headers)
         return self.outlet
 
     async def fail(self, error: RequestError) -> web.StreamResponse:

@@ -9,7 +9,7 @@ from seekgate_rewriters.apis.content import Content
 from seekgate_rewriters.errors import BadRequestError, ContextOverflowError, RequestError, UnauthorizedError
 from seekgate_rewriters.events import Logprob
 
-_CODES: dict[type[RequestError], str] = {
+ERROR_CODES: dict[type[RequestError], str] = {
     ContextOverflowError: "context_length_exceeded",  # Codex compacts only on this code
     UnauthorizedError: "invalid_api_key",
 }
@@ -57,7 +57,7 @@ def read_content(parts: Parts, field: str = "content") -> Content:
 
 def describe_error(error: RequestError) -> dict[str, Any]:
     kind = "invalid_request_error" if isinstance(error, BadRequestError) else "server_error"
-    code = _CODES.get(type(error), error.kind)
+    code = ERROR_CODES.get(type(error), error.kind)
     return {"error": {"message": str(error), "type": kind, "param": error.field, "code": code}}
 
 

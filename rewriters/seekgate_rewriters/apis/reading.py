@@ -38,6 +38,32 @@ _EFFORTS: dict[str, Effort] = {
     "max": "max",
 }
 
+_USE_FORMAT = "this constraint is not supported; use the API's own output format"
+# The engines' extensions that would change the answer.
+_REFUSED = {
+    "chat_template": "a request cannot bring its own template",
+    "guided_json": _USE_FORMAT,
+    "guided_regex": _USE_FORMAT,
+    "guided_choice": _USE_FORMAT,
+    "guided_grammar": _USE_FORMAT,
+    "structured_outputs": _USE_FORMAT,
+    "grammar": _USE_FORMAT,
+    "json_schema": _USE_FORMAT,
+    "regex": _USE_FORMAT,
+    "ebnf": _USE_FORMAT,
+    "stop_token_ids": "this is not supported; use stop",
+    "bad_words": "this is not supported; use logit_bias",
+    "allowed_token_ids": "this is not supported; use logit_bias",
+    "use_beam_search": "beam search is not supported",
+    "truncate_prompt_tokens": "the prompt is never truncated",
+}
+
+
+class TemplateSwitches(msgspec.Struct):
+    thinking: bool | None = None
+    enable_thinking: bool | None = None
+    reasoning_effort: AnyEffort | None = None
+
 
 class Thinking(msgspec.Struct):
     type: Literal["enabled", "adaptive", "disabled", "between_tools"]
@@ -70,6 +96,8 @@ class CommonFields(EngineOptions, kw_only=True):
     stream: bool | None = None
     thinking: Thinking | None = None
     thinking_token_budget: TokenCount | None = None
+    enable_thinking: bool | None = None
+    chat_template_kwargs: dict[str, Any] | None = None
 
     def engine_options(self) -> dict[str, Any]:
         return {name: value for name in EngineOptions.__struct_fields__ if (value := getattr(self, name)) is not None}
@@ -78,11 +106,22 @@ class CommonFields(EngineOptions, kw_only=True):
         budget = self.thinking.budget_tokens if self.thinking else None
         return self.thinking_token_budget if budget is None else budget
 
-    def thinks(self, effort: str | int | None, *switches: bool | None) -> bool | None:
+    def effort(self, own: AnyEffort | None) -> AnyEffort | None:
+        return own or self._template_switches().reasoning_effort
+
+    def thinks(self, effort: AnyEffort | None, own_switch: bool | None = None) -> bool | None:
         """The most explicit switch decides. An effort switches thinking on, unless it is `none`."""
         if self.thinking:
             return self.thinking.type in ("enabled", "adaptive")
+        template = self._template_switches()
+        switches = template.thinking, template.enable_thinking, self.enable_thinking, own_switch
         return next((on for on in switches if on is not None), None if effort is None else effort != "none")
+
+    def _template_switches(self) -> TemplateSwitches:
+        switches: TemplateSwitches = jsontext.convert(
+            self.chat_template_kwargs or {}, TemplateSwitches, "chat_template_kwargs"
+        )
+        return switches
 
     def read_each(self, cache: Cache, field: str, items: Sequence[Raw], read: Callable[[bytes], T]) -> list[T]:
         """Validates and converts only the items that have not been seen before. `field` has a place for the index."""
@@ -111,6 +150,7 @@ class RequestDecoder(Generic[Body]):
     """`refused` holds the fields that would change the answer and cannot be honoured, each with its reason."""
 
     def __init__(self, shape: type[Body], refused: dict[str, str]) -> None:
+        refused = _REFUSED | refused
         with_refused = msgspec.defstruct(
             shape.__name__, [(f, Any, None) for f in refused], bases=(shape,), kw_only=True
         )

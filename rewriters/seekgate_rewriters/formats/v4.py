@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from seekgate_rewriters.conversation import Conversation, Effort, Message, OutputSchema, Tool
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.formats.base import Block, LateSystem, Layout, joined
+from seekgate_rewriters.formats.base import Block, LateSystem, Layout, joined, render, together
 from seekgate_rewriters.formats.dsml import DsmlFormat, header
 from seekgate_rewriters.markers import BOS, LATEST_REMINDER, USER, Marker
 
@@ -54,6 +54,7 @@ assumption remains unchecked and no error remains undiscovered.
 """
 
 _IN_USER_TURN = ("user", "tool")
+_QUESTIONS = (*_IN_USER_TURN, "developer")
 
 
 def worded_effort(**texts: str) -> Callable[[Effort], str]:
@@ -96,24 +97,38 @@ class V4Format(DsmlFormat):
         effort = self.describe_effort(conversation.effort or "high") if thinking else None
         blocks: list[Block] = [(self._start, effort, lead, conversation.tools, conversation.schema)]
         turn: list[Message] = []
+        has_header = False
         for at in range(lead is not None, len(messages)):
             message = messages[at]
             if message.role in _IN_USER_TURN:
                 turn.append(message)
+                has_header = False
                 continue
             if turn:
                 blocks.append((self._user_turn, *turn))
                 turn = []
+            thinks = thinking and at >= reasoning_from
             if message.role == "assistant":
-                blocks.append((self.assistant, message, thinking and at >= reasoning_from))
+                block = (self.assistant, message, thinks, has_header)
+                blocks.append((together, blocks.pop(), block) if has_header else block)
+                has_header = False
+            elif message.role == "latest_reminder" and at and self._is_question(messages[at - 1], at - 1):
+                # The encoder writes the question's header before the reminder.
+                blocks += [(header, thinks), (self._instruction, message)]
+                has_header = True
             else:
                 blocks.append((self._instruction, message))
+                has_header = has_header and message.role == "latest_reminder"
         if turn:
             blocks.append((self._user_turn, *turn))
-        return Layout(blocks, header(thinking), "reasoning" if thinking else "content")
+        opening = render(blocks.pop()) if has_header else header(thinking)
+        return Layout(blocks, opening, "reasoning" if thinking else "content")
 
     def describe_schema(self, schema: OutputSchema) -> str:
         return self.any_object if self.any_object and not schema.json else super().describe_schema(schema)
+
+    def _is_question(self, message: Message, at: int) -> bool:
+        return bool(at and self.system_marker) if message.role == "system" else message.role in _QUESTIONS
 
     def _last_boundary(self, messages: list[Message]) -> int:
         roles = {"user", "developer"}

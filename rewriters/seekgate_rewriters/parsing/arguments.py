@@ -37,8 +37,9 @@ class FreeText:
     def end(self) -> None:
         pass
 
-    def close(self) -> None:
-        pass
+    def close(self, junk: str) -> None:
+        if junk and not self._has_value:
+            self.add(junk)
 
 
 class JsonObject:
@@ -85,9 +86,14 @@ class JsonObject:
         else:
             self._write_member(self._key, self._as_json("".join(self._held)))
 
-    def close(self) -> None:
+    def close(self, junk: str) -> None:
+        """`junk` is text of the call that is not a member."""
         if self._wrapper:
             self._unwrap(*self._wrapper)
+        if junk and self._count:
+            self._write_member("unparsed_arguments", _quoted(junk))
+        elif junk:
+            self._unwrap("arguments", _quoted(junk))
         self._events.append(Arguments("}"))
 
     def _write_member(self, key: str, value: str) -> None:
@@ -109,7 +115,7 @@ class JsonObject:
 
     def _unwrap(self, key: str, value: str) -> None:
         """A model that has seen wrapped arguments in its history copies them."""
-        inner = jsontext.read_object(value)
+        inner = jsontext.read_object(value) if self._tool else None
         while inner and len(inner) == 1 and self._may_wrap(wrapper := next(iter(inner))):
             inner = jsontext.read_object(jsontext.spell(inner[wrapper]))
         if (

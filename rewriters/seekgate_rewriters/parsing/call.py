@@ -6,6 +6,7 @@ import re
 import regex
 
 from seekgate_rewriters.events import CallOutcome
+from seekgate_rewriters.markers import END_THINK
 from seekgate_rewriters.parsing.arguments import FreeText, JsonObject
 from seekgate_rewriters.parsing.grammar import InCall
 
@@ -16,7 +17,7 @@ _PUNCTUATION = " \t\r\n{},"
 class CallReader:
     def __init__(self, states: InCall, tagged: bool, arguments: FreeText | JsonObject, recovered: bool) -> None:
         self.state = states.opening if tagged else states.members
-        self.in_value = False
+        self.in_value = self._has_members = False
         self._states = states
         self._arguments = arguments
         self._recovered = recovered
@@ -54,25 +55,41 @@ class CallReader:
             case "punctuation":
                 self._follow_nesting(match[0])
 
-    def close(self, properly: bool) -> CallOutcome:
+    @property
+    def could_be_whole(self) -> bool:
+        """Whether the output may end here, with no closing markup, and still be all that the model meant."""
+        stray = self._stray_text()
+        if self.state is self._states.members:
+            return stray.endswith("}")
+        return self._has_members and not self.in_value and "<" not in stray
+
+    def close(self, properly: bool) -> tuple[CallOutcome, str]:
+        """The outcome, and any prose that the model wrote inside the call, which is content."""
         recovered = self._recovered or self.in_value or not properly
         self._end_value()
-        stray = _FENCE.sub("", "".join(self._stray).rstrip()).strip()
-        if stray.strip(_PUNCTUATION):
-            # Nothing that the model wrote is lost, and the tool's complaint lets it try again.
-            self._begin("arguments", True)
-            self._arguments.add(stray)
-            self._end_value()
-            recovered = True
-        elif self.state is self._states.members:
-            recovered |= not stray.endswith("}")
-        self._arguments.close()
-        return "recovered" if recovered or self._arguments.recovered else "clean"
+        junk, prose = self._stray_text(), ""
+        is_json = self.state not in (self._states.opening, self._states.parameters)
+        if self._has_members and is_json and "}" in junk:
+            junk, _, prose = junk.rpartition("}")
+        elif self._has_members and not is_json and "<" not in junk:
+            junk, prose = "", junk
+        else:
+            recovered |= is_json and not junk.endswith("}")
+        # Junk may be an argument that was spelled wrongly. Sent along, the tool's complaint lets the model try again.
+        if not junk.strip(_PUNCTUATION):
+            junk = ""
+        self._arguments.close(junk.strip(_PUNCTUATION) if self._has_members else junk)
+        prose = prose.strip().removeprefix("```")
+        return "recovered" if recovered or junk or prose or self._arguments.recovered else "clean", prose
+
+    def _stray_text(self) -> str:
+        # A call that began in the reasoning may have the reasoning's end inside it.
+        return _FENCE.sub("", "".join(self._stray).replace(END_THINK, "").rstrip()).strip()
 
     def _begin(self, key: str, is_string: bool | None) -> None:
         self._end_value()
         self._arguments.begin(key, is_string)
-        self.in_value = True
+        self.in_value = self._has_members = True
 
     def _end_value(self) -> None:
         if self.in_value:

@@ -39,8 +39,8 @@ def dsml_syntax(block_tag: str, call_tag: str) -> CallSyntax:
         opener=rf"\n{{0,2}}(?P<block><{_DSML}[\w ]{{0,24}}>{_GAP})?"
         rf'<{_DSML}invoke\s{{1,8}}name="(?P<name>[^"<>\n]{_NAME_LENGTH})"\s{{0,8}}/?>',
         usual_opener=re.compile(rf"\A\s*(?:<{DSML}{block_tag}>\s*)?<{DSML}{call_tag} "),
-        call_end=rf"\n?</{_DSML}invoke>",
-        block_end=rf"\n?</{_DSML}(?:[\w ]{{0,16}}calls?|tools?)>",
+        call_end=rf"\n?</{_DSML}invoke {{0,8}}>",
+        block_end=rf"\n?</{_DSML}(?:[\w ]{{0,16}}calls?|tools?) {{0,8}}>",
         sign=DSML,
         tagged=True,
     )
@@ -96,7 +96,7 @@ class InCall:
             rf'\n?<{_DSML}parameter(?:{string_attribute})?\s{{1,8}}name="(?P<key>[^\n｜]{{0,512}}?)"'
             rf"(?:{string_attribute})?\s{{0,8}}>"
         )
-        parameter_end = rf"</{_DSML}\w{{0,24}}[>\n]"
+        parameter_end = rf"</{_DSML}\w{{0,24}}(?: {{0,8}}>|\n|(?=<))"
         self.opening = state("{", parameter=parameter, parameter_end=parameter_end, json=r"(?=\{)")
         self.parameters = state("", parameter=parameter, parameter_end=parameter_end)
         self.members = state('"', member=rf'"(?P<key>{_JSON_KEY})"{_GAP}:{_GAP}(?:(?P<quote>")|(?=[^\s"]))')

@@ -41,6 +41,7 @@ class Parser:
         self._at_line_start = True
         self._in_block = False
         self._after_markup = False
+        self._owes_end_think = False
 
     @property
     def in_reasoning(self) -> bool:
@@ -58,13 +59,16 @@ class Parser:
         """Ends the output. `cut_short`: a token limit ended it, not the model."""
         rest = self._held.removesuffix(self._end_of_turn)
         is_markup = bool(self._syntax and self._syntax.sign in rest)
+        is_closing = rest.lstrip().startswith("</")
         if is_markup and (cut_short or self._call or self._in_block):
             rest = ""
         self._scan(rest, more=False)
         if self._call:
-            # A value with no sign of a closing tag may be half of a command or a file.
-            unfinished = cut_short or (self._call.in_value and not is_markup)
-            self._end_call("cut_off" if unfinished else self._call.close(properly=False))
+            # Without a sign of a closing tag, it may be half of a command, or lack the flag that made it safe.
+            if not cut_short and (is_closing if is_markup else self._call.could_be_whole):
+                self._end_call(*self._call.close(properly=False))
+            else:
+                self._end_call("cut_off")
         self._release_stop_text()
         return self._take_events()
 
@@ -117,7 +121,8 @@ class Parser:
             return
         if self._after_markup:
             text = text.lstrip()
-            self._after_markup = not text
+            # After prose, a call must again stand as a call does, or it is a quotation.
+            self._after_markup, self._in_block = not text, self._in_block and not text
         if self._stops:
             text = self._stops.feed(text)
             self.stop_string = self._stops.matched
@@ -129,7 +134,7 @@ class Parser:
         rule = match.lastgroup
         if self._call:
             if rule in ("call_end", "beyond"):
-                self._end_call(self._call.close(properly=rule == "call_end"))
+                self._end_call(*self._call.close(properly=rule == "call_end"))
             else:
                 self._call.on_match(match)
                 self._state = self._call.state
@@ -139,6 +144,10 @@ class Parser:
             self._in_block, self._after_markup, self._at_line_start = False, True, True
         elif self.in_reasoning:
             self._state, self._at_line_start = self._prose.content, True
+        elif self._owes_end_think or self._after_markup:
+            self._owes_end_think = False
+        else:
+            return False
         return True
 
     def _start_call(self, opener: regex.Match[str]) -> bool:
@@ -150,19 +159,22 @@ class Parser:
         if not name or (bare and not (tool and placed)):
             return False
         recovered = bare or self.in_reasoning or not self._syntax.usual_opener.search(opener[0])
+        self._owes_end_think |= self.in_reasoning
         self._release_stop_text()
         self._events.append(CallStart(tool.name, tool.namespace, tool.kind) if tool else CallStart(name))
         arguments = FreeText(self._events) if tool and tool.kind == "custom" else JsonObject(self._events, tool)
         self._call = CallReader(call_states(self._syntax, self._end_of_turn), self._syntax.tagged, arguments, recovered)
         self._state, self._in_block = self._call.state, True
         if opener[0].endswith("/>"):
-            self._end_call(self._call.close(properly=True))
+            self._end_call(*self._call.close(properly=True))
         return True
 
-    def _end_call(self, outcome: CallOutcome) -> None:
+    def _end_call(self, outcome: CallOutcome, prose: str = "") -> None:
         self._events.append(CallEnd(outcome))
         self._call, self._state = None, self._prose.after_call
         self._after_markup = self._at_line_start = True
+        if prose:
+            self._on_text(prose)
 
     def _release_stop_text(self) -> None:
         if self._stops and (text := self._stops.release()):

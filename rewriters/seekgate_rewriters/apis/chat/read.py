@@ -16,26 +16,10 @@ from seekgate_rewriters.request import Request, ToolChoice
 
 MAX_CHOICES = 128
 
-_USE_RESPONSE_FORMAT = "this constraint is not supported; use response_format"
 _REFUSED = {
     "functions": "the deprecated functions are not supported; use tools",
     "audio": "this model writes text only",
     "web_search_options": "web search is not available",
-    "chat_template": "a request cannot bring its own template",
-    "guided_json": _USE_RESPONSE_FORMAT,
-    "guided_regex": _USE_RESPONSE_FORMAT,
-    "guided_choice": _USE_RESPONSE_FORMAT,
-    "guided_grammar": _USE_RESPONSE_FORMAT,
-    "structured_outputs": _USE_RESPONSE_FORMAT,
-    "grammar": _USE_RESPONSE_FORMAT,
-    "json_schema": _USE_RESPONSE_FORMAT,
-    "regex": _USE_RESPONSE_FORMAT,
-    "ebnf": _USE_RESPONSE_FORMAT,
-    "stop_token_ids": "this is not supported; use stop",
-    "bad_words": "this is not supported; use logit_bias",
-    "allowed_token_ids": "this is not supported; use logit_bias",
-    "use_beam_search": "beam search is not supported",
-    "truncate_prompt_tokens": "the prompt is never truncated",
     "documents": "put documents in a message",
     "echo": "the prompt is not echoed; see /v1/chat/completions/render",
 }
@@ -120,12 +104,6 @@ class Reasoning(msgspec.Struct):
     max_tokens: TokenCount | None = None
 
 
-class TemplateSwitches(msgspec.Struct):
-    thinking: bool | None = None
-    enable_thinking: bool | None = None
-    reasoning_effort: AnyEffort | None = None
-
-
 class StreamOptions(msgspec.Struct):
     include_usage: bool | None = None
 
@@ -139,8 +117,6 @@ class ChatRequest(reading.CommonFields, kw_only=True):
     add_generation_prompt: bool | None = None
     reasoning_effort: AnyEffort | None = None
     reasoning: Reasoning | None = None
-    enable_thinking: bool | None = None
-    chat_template_kwargs: dict[str, Any] | None = None
     max_tokens: TokenLimit | None = None
     max_completion_tokens: TokenLimit | None = None
     stop: reading.StopString | reading.StopStrings | None = None
@@ -162,8 +138,7 @@ def read(data: bytes, cache: Cache) -> Request:
     if body.add_generation_prompt is False and not continues:
         raise BadRequestError("a turn is always opened, unless continue_final_message is set", "add_generation_prompt")
     reasoning = body.reasoning or Reasoning()
-    switches = jsontext.convert(body.chat_template_kwargs or {}, TemplateSwitches, "chat_template_kwargs")
-    effort = body.reasoning_effort or reasoning.effort or switches.reasoning_effort
+    effort = body.effort(body.reasoning_effort or reasoning.effort)
     budget = body.thinking_budget()
     return Request(
         messages=[message for message, _ in messages],
@@ -173,9 +148,7 @@ def read(data: bytes, cache: Cache) -> Request:
         parallel_calls=body.parallel_tool_calls is not False,
         schema=_read_format(body.response_format),
         continues=continues,
-        thinking=body.thinks(
-            effort, switches.thinking, switches.enable_thinking, body.enable_thinking, reasoning.enabled
-        ),
+        thinking=body.thinks(effort, reasoning.enabled),
         effort=reading.effort_level(effort),
         thinking_budget=reasoning.max_tokens if budget is None else budget,
         template_variables=body.chat_template_kwargs or {},
@@ -241,9 +214,11 @@ def _unqualified(name: str, namespace: str, field: str) -> str:
 
 def _read_choice(choice: Literal["none", "auto", "required"] | NamedChoice | AllowedChoice | None) -> ToolChoice:
     if isinstance(choice, NamedChoice):
-        return ToolChoice("required", (choice.function.name,))
+        return ToolChoice("required", (("", choice.function.name),))
     if isinstance(choice, AllowedChoice):
-        return ToolChoice(choice.allowed_tools.mode, tuple(tool.function.name for tool in choice.allowed_tools.tools))
+        return ToolChoice(
+            choice.allowed_tools.mode, tuple(("", tool.function.name) for tool in choice.allowed_tools.tools)
+        )
     return ToolChoice(choice or "auto")
 
 

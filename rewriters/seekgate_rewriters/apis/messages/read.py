@@ -121,15 +121,16 @@ def read(data: bytes, cache: Cache) -> Request:
         tools=tools,
         tool_choice=ToolChoice(
             choice.type if choice.type in ("none", "auto") else "required",
-            (choice.name,) if choice.type == "tool" else (),
+            (("", choice.name),) if choice.type == "tool" else (),
         ),
         parallel_calls=not choice.disable_parallel_tool_use,
         schema=reading.output_schema(format.type, format.schema, "output_config.format.schema") if format else None,
         continues=messages[-1].role == "assistant" and not messages[-1].calls,
         # Claude Code switches thinking off by leaving the field out.
         thinking=bool(body.thinks(None)),
-        effort=reading.effort_level(effort),
+        effort=reading.effort_level(body.effort(effort)),
         thinking_budget=body.thinking_budget(),
+        template_variables=body.chat_template_kwargs or {},
         max_tokens=body.max_tokens,
         stop=reading.stop_strings(body.stop_sequences),
         options=body.engine_options(),
@@ -241,7 +242,7 @@ def _add_blocks(content: Content, blocks: str | list[Block], field: str) -> None
 def _read_tools(data: bytes) -> tuple[tuple[Tool, ...], bool]:
     """The client's tools, and whether any hosted one was left out."""
     offered = jsontext.read_part(_TOOLS, data) or []
-    hosted = [tool.type for tool in offered if tool.type and tool.type.startswith(_HOSTED_TOOLS)]
+    hosted = {tool.type for tool in offered if tool.type and tool.type.startswith(_HOSTED_TOOLS)}
     # Without the hosted search, nothing would ever load the deferred tools.
     can_defer = not any(kind.startswith("tool_search") for kind in hosted)
     tools = (_read_tool(tool, can_defer, f"[{at}]") for at, tool in enumerate(offered) if tool.type not in hosted)

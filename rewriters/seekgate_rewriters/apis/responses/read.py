@@ -33,7 +33,7 @@ class Item(msgspec.Struct):
     content: Parts = None
     summary: Parts = None
     call_id: str | None = None
-    name: str = ""
+    name: str | None = None
     namespace: str | None = None
     arguments: Any = None
     input: str = ""
@@ -91,7 +91,7 @@ def read(data: bytes, cache: Cache) -> Request:
     else:
         messages += _merge_turns(body.read_each(cache, "input[{}]", body.input, _read_item))
     tools, left_out_tools, echoed_tools = body.read_tools(cache, _read_tools)
-    effort = body.reasoning.effort if body.reasoning else None
+    effort = body.effort(body.reasoning.effort if body.reasoning else None)
     format = body.text.format if body.text else None
     wants_logprobs = body.top_logprobs or "message.output_text.logprobs" in (body.include or ())
     return Request(
@@ -105,6 +105,7 @@ def read(data: bytes, cache: Cache) -> Request:
         thinking=body.thinks(effort),
         effort=reading.effort_level(effort),
         thinking_budget=body.thinking_budget(),
+        template_variables=body.chat_template_kwargs or {},
         max_tokens=body.max_output_tokens,
         stop=reading.stop_strings(body.stop),
         options=body.engine_options(),
@@ -157,7 +158,7 @@ def _read_item(data: bytes) -> Message:
             return Message("assistant", reasoning=read_content(item.content).text or read_content(item.summary).text)
         case "function_call" | "custom_tool_call" | "tool_search_call":
             arguments = {"input": item.input} if item.type == "custom_tool_call" else item.arguments
-            name = SEARCH_TOOL if item.type == "tool_search_call" else item.name
+            name = SEARCH_TOOL if item.type == "tool_search_call" else item.name or ""
             call = ToolCall(call_id, name, reading.arguments_text(arguments), own_namespace(item.namespace))
             return Message("assistant", calls=(call,))
         case "function_call_output" | "custom_tool_call_output":
@@ -189,10 +190,10 @@ def _read_choice(choice: Literal["none", "auto", "required"] | ChosenTool | None
     if not isinstance(choice, ChosenTool):
         return ToolChoice(choice or "auto")
     if choice.type != "allowed_tools":
-        return ToolChoice("required", (choice.name,), own_namespace(choice.namespace))
+        return ToolChoice("required", ((own_namespace(choice.namespace), choice.name),))
     if not choice.tools:
         raise BadRequestError("the list of allowed tools is empty", "tool_choice.tools")
-    return ToolChoice(choice.mode, tuple(tool.name for tool in choice.tools))
+    return ToolChoice(choice.mode, tuple((own_namespace(tool.namespace), tool.name) for tool in choice.tools))
 
 
 def _echo_choice(choice: str | ChosenTool | None) -> str | dict[str, Any]:

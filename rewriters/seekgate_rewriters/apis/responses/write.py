@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from seekgate_rewriters.apis.base import PartWriter, named_event, to_json
-from seekgate_rewriters.apis.openai import describe_logprobs
-from seekgate_rewriters.errors import BadRequestError, ContextOverflowError, RequestError
+from seekgate_rewriters.apis.openai import ERROR_CODES, describe_logprobs
+from seekgate_rewriters.errors import BadRequestError, RequestError
 from seekgate_rewriters.events import Logprob, Usage
 from seekgate_rewriters.transcript import Part, Transcript
 
@@ -76,8 +76,7 @@ class ResponsesWriter(PartWriter):
         return self._event(f"response.{response['status']}", response=response)
 
     def fail(self, error: RequestError) -> bytes:
-        code = "invalid_prompt" if isinstance(error, BadRequestError) else "server_error"
-        code = "context_length_exceeded" if isinstance(error, ContextOverflowError) else code
+        code = ERROR_CODES.get(type(error), "invalid_prompt" if isinstance(error, BadRequestError) else "server_error")
         response = self._response("failed", []) | {"error": {"code": code, "message": str(error)}}
         return self._event("response.failed", response=response)
 
