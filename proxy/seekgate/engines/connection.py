@@ -14,7 +14,8 @@ from yarl import URL
 
 from seekgate_rewriters.errors import EngineError, EngineTimeoutError, UnavailableError
 
-_CONNECT_TIMEOUT = 5
+# Long, because a saturated event loop needs several turns to connect. A refused connection fails at once.
+_CONNECT_TIMEOUT = 20
 # Every engine closes a connection that has been idle for five seconds.
 _IDLE_TICKS = 3
 

@@ -111,8 +111,8 @@ def read(data: bytes, cache: Cache) -> Request:
     deferred = {tool.name: tool for tool in tools if tool.deferred}
     for turn in body.read_each(cache, "messages[{}]", body.messages, _read_turn):
         effort = turn.effort or effort
-        for message in turn.messages:
-            messages.append(_load_tools(message, deferred) if message.tools else message)
+        messages += turn.messages
+    messages = [_load_tools(message, deferred) if message.tools else message for message in messages]
     choice = body.tool_choice or Choice("auto")
     format = config.format or body.output_format
     return Request(
