@@ -5,7 +5,8 @@ import contextlib
 import resource
 import signal
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -25,6 +26,7 @@ async def listening(app: web.Application, host: str, port: int) -> AsyncIterator
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1, read_bufsize=1 << 19)
     await runner.setup()
     assert runner.server
+    runner.server.request_handler = partial(_screen_expectation, runner.server.request_handler)
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(runner.cleanup)
         try:
@@ -35,6 +37,15 @@ async def listening(app: web.Application, host: str, port: int) -> AsyncIterator
         for listener in server.sockets:
             stack.enter_context(_accepting_in_batches(listener.fileno(), runner.server))
         yield server.sockets[0].getsockname()[1]
+
+
+def _screen_expectation(
+    handle: Callable[[Any], Awaitable[web.StreamResponse]], request: web.BaseRequest
+) -> Awaitable[web.StreamResponse]:
+    """aiohttp quotes an unknown Expect header in its refusal, before any route, and answers 500 if it is not UTF-8."""
+    if not request.headers.get("Expect", "").isascii():
+        raise web.HTTPExpectationFailed
+    return handle(request)
 
 
 @contextlib.contextmanager

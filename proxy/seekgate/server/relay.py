@@ -10,6 +10,7 @@ from seekgate.server.offload import run_sized
 from seekgate.server.outlet import Outlet
 from seekgate.server.visit import Visit
 from seekgate_rewriters import jsontext
+from seekgate_rewriters.errors import BadRequestError
 
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
@@ -36,13 +37,20 @@ class _Relay(Call):
             self.outlet().write(data, self)
 
 
+def _rename(body: bytes, model: str) -> bytes:
+    renamed = msgspec.json.encode(jsontext.read_body(_FIELDS, body) | {"model": model})
+    try:
+        renamed.decode()  # raw fields are not checked, and an engine may answer them with a 500
+    except UnicodeDecodeError:
+        raise BadRequestError("the text is not valid UTF-8") from None
+    return renamed
+
+
 async def relay_completions(visit: Visit, models: Models) -> web.StreamResponse:
     body = await visit.read_body()
     routing = await run_sized(len(body), lambda: jsontext.read_body(_ROUTING, body))
     engine = visit.route(models, routing.model or "").require().engine
-    renamed = await run_sized(
-        len(body), lambda: msgspec.json.encode(jsontext.read_body(_FIELDS, body) | {"model": engine.card.model})
-    )
+    renamed = await run_sized(len(body), lambda: _rename(body, engine.card.model))
     relay = _Relay(visit)
     await engine.backend.pool.send(relay, "/v1/completions", [renamed], visit.engine_headers())
     if relay.status in (401, 403):

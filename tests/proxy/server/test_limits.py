@@ -8,7 +8,7 @@ import json
 import pytest
 
 from tests.proxy.server import records
-from tests.proxy.server.scenes import ANSWER, hold
+from tests.proxy.server.scenes import ANSWER, hold, raw_request
 from tests.proxy.server.wire import PATHS, ask, read_error, read_reply, request_body
 from tests.support.proxy import eventually
 
@@ -110,7 +110,7 @@ async def test_requests_past_the_limit_in_flight_are_told_to_retry(tight):
 
 async def test_a_huge_request_does_not_hold_up_a_small_one(usual):
     proxy, _ = usual
-    huge = asyncio.ensure_future(send(proxy, "chat", json.dumps(request_body("chat", "a1 " * 2_000_000)).encode()))
+    huge = asyncio.ensure_future(send(proxy, "chat", json.dumps(request_body("chat", "a1 " * 3_000_000)).encode()))
     served_meanwhile = 0
     while not huge.done():
         assert (await ask(proxy, stream=True)).text == ANSWER
@@ -161,3 +161,18 @@ async def test_a_wrong_route_is_an_error_of_the_nearest_api(usual, method, path,
     async with proxy.http.request(method, path) as response:
         assert response.status == status
         read_error(api, await response.json())
+
+
+@pytest.mark.parametrize(("expectation", "status"), [(b"100-continue", b"100"), (b"more", b"417"), (b"\xff", b"417")])
+async def test_an_expect_header_is_answered(usual, expectation, status):
+    proxy, _ = usual
+    head = b"POST /v1/messages HTTP/1.1\r\nHost: proxy\r\nContent-Length: 9\r\nExpect: %b\r\n\r\n" % expectation
+    async with raw_request(proxy, head) as reader:
+        assert (await reader.readline()).split()[1] == status
+
+
+async def test_a_tool_reference_in_the_system_prompt_needs_no_definition(usual):
+    proxy, engine = usual
+    reply = await ask(proxy, "messages", system=[{"type": "tool_reference", "tool_name": "unknown"}])
+    assert reply.text == ANSWER
+    assert "DSML" not in engine.requests[0].prompt

@@ -32,6 +32,13 @@ async def test_the_engines_refusal_of_a_completion_passes_through(usual):
     assert "max_tokens" in body["error"]["message"]
 
 
+async def test_a_completion_that_is_not_utf_8_does_not_reach_the_engine(usual):
+    proxy, engine = usual
+    async with proxy.http.post("/v1/completions", data='{"prompt": "Grüße"}'.encode("latin-1")) as response:
+        assert (response.status, engine.requests) == (400, [])
+        assert "UTF-8" in read_error("chat", await response.json())["message"]
+
+
 async def test_a_refused_engine_key_is_not_blamed_on_the_client(usual):
     proxy, engine = usual
 
