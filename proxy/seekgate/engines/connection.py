@@ -37,7 +37,7 @@ class Call:
 
 
 class _StaleError(Exception):
-    """A connection that had been used before closed without a byte of response."""
+    """The connection closed without a byte of response, so the request can be sent again."""
 
 
 class Connection(asyncio.Protocol):
@@ -51,7 +51,8 @@ class Connection(asyncio.Protocol):
 
     def start(self, call: Call, request: Sequence[bytes]) -> asyncio.Future[None]:
         self.call, call.connection = call, self
-        self._may_be_stale, self.is_reusable = self.is_reusable, False
+        # Even a new connection can have idled past the engine's limit, if this process is saturated.
+        self._may_be_stale, self.is_reusable = not call.resent, False
         self._is_complete = self._has_length = False
         self._done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.transport.writelines(request)
