@@ -7,6 +7,5 @@ callback parses the text and writes the reply.
 
 import os
 
-# Read when the libraries load. Their own thread pools would spin beside the event loop, and each holds memory.
-os.environ.setdefault("FASTOKENS_BPE_THREADS", "1")
+# numpy would start a thread for each core when it loads, for linear algebra that is never used here.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 import uvloop
 
+from seekgate_rewriters import APIS
 from seekgate_rewriters.errors import RequestError, SetupError
 from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE
 
@@ -111,7 +112,7 @@ def render(
     file: Annotated[typer.FileBinaryRead, typer.Argument(help="A request's JSON body; - is standard input.")] = "-",  # type: ignore[assignment]
     profile: Profile = None,
     tokenizer: Tokenizer = None,
-    api: Annotated[str, typer.Option(help="The request's API: chat, messages or responses.")] = "chat",
+    api: Annotated[str, typer.Option(help=f"The request's API: {', '.join(APIS)}.")] = "chat",
     output_grammar: Grammar = None,
 ) -> None:
     """Show the prompt for a request."""

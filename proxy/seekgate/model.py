@@ -5,8 +5,8 @@ import asyncio
 from seekgate.discovery import TOKENIZER_FIX, Discovered, discover
 from seekgate.engines.backend import Backend
 from seekgate.logs import log
-from seekgate.memory import release_start_up_memory
 from seekgate.metrics import Metrics
+from seekgate.process import release_start_up_memory
 from seekgate.settings import ModelSettings, Settings
 from seekgate_rewriters.errors import NotFoundError, RequestError, SetupError, UnavailableError
 

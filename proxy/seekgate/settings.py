@@ -17,7 +17,7 @@ from pydantic import (
 from pydantic_settings import NoDecode
 from yarl import URL
 
-from seekgate.engines.kinds import KINDS
+from seekgate.engine_kinds import KINDS
 from seekgate_rewriters import Defaults
 from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE
 
@@ -85,8 +85,8 @@ class RequestDefaults(Strict):
     reasoning_effort: Literal["low", "high", "max"] | Annotated[int, Field(ge=1, le=100)] | None = None
     thinking_budget: Annotated[int, Field(ge=0)] | None = None
     max_tokens: Count | None = None
-    temperature: Annotated[float, Field(ge=0, le=2)] = 1.0
-    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+    temperature: Annotated[float, Field(ge=0, le=2)] = Defaults().temperature
+    top_p: Annotated[float, Field(gt=0, le=1)] = Defaults().top_p
 
     def for_rewriters(self) -> Defaults:
         return Defaults(**self.model_dump())

@@ -1,5 +1,6 @@
 """Pieces to token ids. The only module that knows the tokenizer library."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.markers import Marker
+
+# Its helper threads spin between calls and hold tables of their own, which costs more than they gain on one message.
+os.environ.setdefault("FASTOKENS_BPE_THREADS", "1")
 
 _ID = numpy.dtype("<u4")
 

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 import yaml
 
-from seekgate.engines.kinds import KINDS
+from seekgate.engine_kinds import KINDS
 from seekgate.settings import ModelSettings, RequestDefaults, Settings
 from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE
 from tests.charts.tools import (

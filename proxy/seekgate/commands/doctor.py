@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from seekgate.clock import tick_every_second
 from seekgate.discovery import TOKENIZER_FIX, Discovered, discover
 from seekgate.engines.backend import Backend
 from seekgate.settings import ModelSettings, Settings
@@ -43,7 +44,7 @@ async def doctor(settings: Settings) -> bool:
     settings = settings.model_copy(update={"first_token_timeout": _TIMEOUT, "idle_timeout": _TIMEOUT})
     for model in settings.models:
         backend = Backend(model)
-        clock = asyncio.create_task(_keep_time(backend))
+        clock = asyncio.create_task(tick_every_second(backend.pool.tick))
         findings = [row async for row in _examine(backend, model, settings)]
         clock.cancel()
         backend.pool.close()
@@ -56,12 +57,6 @@ async def doctor(settings: Settings) -> bool:
                 healthy = False
                 console.print(Text(f"Fix for {check}: {finding.fix}"), soft_wrap=True)
     return healthy
-
-
-async def _keep_time(backend: Backend) -> None:
-    while True:
-        await asyncio.sleep(1)
-        backend.pool.tick()
 
 
 async def _examine(backend: Backend, model: ModelSettings, settings: Settings) -> AsyncIterator[tuple[str, Finding]]:

@@ -1,1 +1,1 @@
-"""The engines: what each accepts, and the connection to one."""
+"""Talking to an engine."""

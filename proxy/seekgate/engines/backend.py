@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from seekgate.engine_kinds import KINDS, EngineKind
 from seekgate.engines.connection import Call, Pool
-from seekgate.engines.kinds import KINDS, EngineKind
 from seekgate.settings import ModelSettings
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import EngineError, SetupError, UnavailableError

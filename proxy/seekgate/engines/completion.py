@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from seekgate.engine_kinds import EngineKind
 from seekgate.engines.connection import Call
 from seekgate.engines.failures import translate_failure
-from seekgate.engines.kinds import EngineKind
 from seekgate.engines.logprobs import EngineLogprobs
 from seekgate_rewriters.errors import EngineError
 

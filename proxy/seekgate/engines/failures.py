@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from seekgate.engines.kinds import EngineKind
+from seekgate.engine_kinds import EngineKind
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import (
     BadRequestError,

@@ -37,8 +37,10 @@ class App:
         app = self.monitoring(with_metrics=self.settings.metrics_port is None)
         for method, path, api, handler in self._routes.table:
             app.router.add_route(method, path, partial(self._serve, path, api, handler))
-        for pattern, api in (("/v1/messages{rest:(?s:.*)}", APIS["messages"]), ("/{rest:(?s:.*)}", APIS["chat"])):
-            app.router.add_route("*", pattern, partial(self._serve, "other", api, self._routes.refuse))
+        for prefix, api in (*((api.path, api) for api in APIS.values()), ("/", APIS["chat"])):
+            app.router.add_route(
+                "*", prefix + "{rest:(?s:.*)}", partial(self._serve, "other", api, self._routes.refuse)
+            )
         return app
 
     def monitoring(self, with_metrics: bool = True) -> web.Application:
@@ -49,7 +51,6 @@ class App:
         return app
 
     def tick(self) -> None:
-        """Once a second. All timing hangs on this, so that no request or token needs a timer."""
         for model in self.models.all:
             model.backend.pool.tick()
         for visit in self.visits:

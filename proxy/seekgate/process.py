@@ -1,0 +1,24 @@
+"""Process-wide tuning for a server."""
+
+import contextlib
+import ctypes
+import gc
+import resource
+import sys
+
+
+def prepare_process() -> None:
+    # While a thread renders a large request, the loop waits this long for the interpreter's lock at every callback.
+    sys.setswitchinterval(0.0005)
+    # Each stream takes two sockets, and the usual soft limit is 1,024.
+    with contextlib.suppress(ValueError, OSError):  # macOS refuses an unlimited value
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def release_start_up_memory() -> None:
+    """Loading a tokenizer leaves tens of megabytes free in the heap, and many objects that will never be garbage."""
+    gc.collect()
+    gc.freeze()
+    with contextlib.suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
