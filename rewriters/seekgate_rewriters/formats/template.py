@@ -11,47 +11,9 @@ from seekgate_rewriters import jsontext
 from seekgate_rewriters.conversation import Conversation, Message, Tool
 from seekgate_rewriters.errors import BadRequestError, SetupError
 from seekgate_rewriters.formats.base import Block, Format, LateSystem, Layout
-from seekgate_rewriters.markers import THINK, Marker, split_markers
+from seekgate_rewriters.formats.control_tokens import ControlTokens
+from seekgate_rewriters.markers import THINK, Marker
 from seekgate_rewriters.parsing.grammar import CallSyntax
-
-
-class ControlTokens:
-    """Tells the control tokens that a template wrote from those that a request spelled.
-
-    A template returns one string. So before rendering, each token that the request spells is wrapped in a random
-    tag, which leaves it visible to a template that looks for `</think>`; afterwards, a wrapped token is text.
-    """
-
-    def __init__(self, tokens: list[str]) -> None:
-        tokens = sorted(tokens, key=len, reverse=True)
-        self._token = re.compile(f"({'|'.join(map(re.escape, tokens)) or '(?!)'})")
-        self._starts = {token[:end] for token in tokens for end in range(1, len(token))}
-        self._longest = max(map(len, tokens), default=0)
-
-    def guard(self, value: Any, tag: str) -> Any:
-        if isinstance(value, dict):
-            return {self.guard(key, tag): self.guard(item, tag) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.guard(item, tag) for item in value]
-        if not isinstance(value, str):
-            return value
-        text = self._token.sub(lambda token: f"{tag}1{token[0]}{tag}2" if token[0].strip() else token[0], value)
-        # The start of a token could be completed by whatever the template puts next.
-        body = text.rstrip()
-        if any(body[-length:] in self._starts for length in range(1, self._longest)):
-            return f"{body}{tag}3{text[len(body) :]}"
-        return text
-
-    def split(self, prompt: str, tag: str) -> list[str]:
-        pieces = split_markers(self._token, prompt)
-        around = zip(["", *pieces], pieces, [*pieces[1:], ""], strict=False)
-        tags = re.compile(rf"{tag}\d")
-        return [
-            piece
-            if type(piece) is Marker and not (before.endswith(f"{tag}1") and after.startswith(f"{tag}2"))
-            else tags.sub("", "".join(piece))
-            for before, piece, after in around
-        ]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

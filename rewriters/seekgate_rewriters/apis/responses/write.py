@@ -69,7 +69,9 @@ class ResponsesWriter(PartWriter):
 
     def keep_alive(self) -> bytes:
         # Codex does not count a comment as a sign of life.
-        return self._event("response.in_progress", response=self._response("in_progress", []))
+        # An agent's tools and instructions run to tens of kilobytes, too much to repeat in every one.
+        response = self._response("in_progress", []) | {"instructions": None, "tools": []}
+        return self._event("response.in_progress", response=response)
 
     def end(self, usage: Usage) -> bytes:
         response = self.whole([self], usage)
