@@ -70,7 +70,7 @@ class ResponsesWriter(PartWriter):
     def keep_alive(self) -> bytes:
         # Codex does not count a comment as a sign of life.
         # An agent's tools and instructions run to tens of kilobytes, too much to repeat in every one.
-        response = self._response("in_progress", []) | {"instructions": None, "tools": []}
+        response = self._response("in_progress", []) | {"instructions": None, "tools": ()}
         return self._event("response.in_progress", response=response)
 
     def end(self, usage: Usage) -> bytes:
