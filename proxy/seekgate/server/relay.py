@@ -12,6 +12,7 @@ from seekgate.server.visit import Visit
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import BadRequestError
 
+_MAX_FAILURE = 4096
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
@@ -25,14 +26,22 @@ _ROUTING = msgspec.json.Decoder(_Routing)
 class _Relay(Call):
     def __init__(self, visit: Visit) -> None:
         super().__init__(visit.settings.first_token_timeout)
+        self.failure = bytearray()
         self._visit = visit
+
+    @property
+    def is_engines_fault(self) -> bool:
+        """Passed on, such a status would read as the proxy's own failure, or as a refusal of the client's key."""
+        return self.status in (401, 403) or self.status >= 500
 
     def outlet(self) -> Outlet:
         content_type = self.content_type.decode("ascii", "ignore") or "application/json"
         return self._visit.outlet or self._visit.stream(content_type, self.status)
 
     def receive(self, data: bytes) -> None:
-        if self.status not in (401, 403):
+        if self.is_engines_fault:
+            self.failure += data[: _MAX_FAILURE - len(self.failure)]
+        else:
             self.seconds_left = self._visit.settings.idle_timeout
             self.outlet().write(data, self)
 
@@ -53,7 +62,6 @@ async def relay_completions(visit: Visit, models: Models) -> web.StreamResponse:
     renamed = await run_sized(len(body), lambda: _rename(body, engine.card.model))
     relay = _Relay(visit)
     await engine.backend.pool.send(relay, "/v1/completions", [renamed], visit.engine_headers())
-    if relay.status in (401, 403):
-        # The proxy's key was refused, not the client's.
-        raise translate_failure(engine.kind, relay.status, b"", 0)
+    if relay.is_engines_fault:
+        raise translate_failure(engine.kind, relay.status, bytes(relay.failure), 0)
     return await relay.outlet().close(b"")

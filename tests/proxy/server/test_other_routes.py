@@ -51,6 +51,18 @@ async def test_a_refused_engine_key_is_not_blamed_on_the_client(usual):
     assert "backend_key" in read_error("chat", body)["message"]
 
 
+async def test_an_engines_own_failure_on_a_completion_is_a_502(usual):
+    proxy, engine = usual
+
+    async def crash(_):
+        return web.Response(status=500, text="out of memory")
+
+    engine.fault = crash
+    status, body = await proxy.post("/v1/completions", {"prompt": "Hi"})
+    assert status == 502
+    assert "out of memory" in read_error("chat", body)["message"]
+
+
 async def test_a_relayed_stream_that_breaks_off_ends_with_an_error_event(usual):
     proxy, engine = usual
     hold(engine, "Begun")
