@@ -12,7 +12,14 @@ from seekgate_rewriters import Defaults, Vocabulary
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.profiles import Profile
 from seekgate_rewriters.prompt import Prompt, encode_prompt
-from seekgate_rewriters.selfcheck import check_defaults, check_markers, greeting, output_markers, tokenizer_sample
+from seekgate_rewriters.selfcheck import (
+    check_defaults,
+    check_markers,
+    compile_grammar,
+    greeting,
+    output_markers,
+    tokenizer_sample,
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,7 @@ async def discover(backend: Backend, card: EngineCard, model: ModelSettings, set
         defaults = model.defaults.for_rewriters()
         check_markers(profile, vocabulary)
         check_defaults(profile, defaults)
+        compile_grammar(profile)
         timeouts = settings.first_token_timeout, settings.idle_timeout
         engine = Engine(backend, card, details, output_markers(profile, vocabulary), timeouts)
         return Discovered(engine, profile, source, vocabulary, context_length - card.kind.context_margin, defaults)

@@ -36,6 +36,8 @@ def test_files_as_windows_saves_them(encoding):
     [
         ({}, "messages"),
         (asking("Hi", temperature="hot"), "temperature"),
+        (asking("Hi", temperature="nan"), "temperature"),
+        (asking("Hi", max_tokens=10.5), "max_tokens"),
         ({"messages": [{"role": "user"}, {"role": "wizard"}]}, "messages[1].role"),
         (asking([{"type": "text", "text": 5}]), "messages[0].content[0].text"),
         (asking("Hi", tools=offer({"description": "no name"})), "tools[0].function.name"),
@@ -45,6 +47,11 @@ def test_an_error_names_the_field(body, field):
     with pytest.raises(BadRequestError) as raised:
         plan(body)
     assert raised.value.field == field
+
+
+@pytest.mark.parametrize("limit", [1000.0, "1000"])
+def test_a_whole_number_in_another_spelling(limit):
+    assert plan(asking("Hi", max_tokens=limit)).max_tokens == 1000
 
 
 def test_nesting_is_limited():

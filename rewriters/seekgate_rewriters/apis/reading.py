@@ -154,7 +154,8 @@ class RequestDecoder(Generic[Body]):
         with_refused = msgspec.defstruct(
             shape.__name__, [(f, Any, None) for f in refused], bases=(shape,), kw_only=True
         )
-        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(with_refused)
+        # Not strict, like the engines' own servers: a computed limit arrives as 1000.0, and a templated one as "1000".
+        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(with_refused, strict=False)
         self._refused = refused
 
     def decode(self, data: bytes) -> Body:
