@@ -66,7 +66,7 @@ def make_plan(request: Request, profile: Profile, defaults: Defaults) -> Plan:
         raise BadRequestError(
             "tools that run on the provider's servers, such as web search, are not available", "tools"
         )
-    if loaded and (request.tool_choice.mode == "none" or request.tool_choice.names):
+    if loaded and set(listed) >= set(callable_tools.values()):
         # The start of the prompt already lists all that may be called.
         messages = without_tools(messages)
     elif loaded:

@@ -103,3 +103,7 @@ def test_a_namespace_description_cannot_multiply_without_bound():
     namespace = {"type": "namespace", "name": "n", "description": "x" * 9999, "tools": [{"name": "t"}] * 999}
     with pytest.raises(TooLargeError):
         plan({"input": "Hi", "tools": [namespace]}, api="responses")
+
+
+def test_tools_that_only_a_later_message_declares_are_defined_once():
+    assert prompt({"messages": [say("user", "Hi"), say("developer", "Go", tools=offer(SHELL))]}).count('"shell"') == 1
