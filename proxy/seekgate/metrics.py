@@ -77,7 +77,8 @@ class Metrics(Collector):
             _PER_TOKEN,
             *_OPERATION,
         )
-        self.render = histogram("seekgate_render_duration_seconds", "From a body to its token ids.", _RENDER, _MODEL)
+        render = histogram("seekgate_render_duration_seconds", "From a body to its token ids.", _RENDER, _MODEL)
+        self.render_of = cache(render.labels)
         self.finishes = counter("seekgate_finishes", "Answers by how they ended.", _MODEL, "reason")
         self.tool_calls = counter("seekgate_tool_calls", "Tool calls by how the model wrote them.", _MODEL, "outcome")
         self.rewrites = counter("seekgate_rewrites", "Requests in which a kind of rewrite was made.", _MODEL, "kind")
@@ -90,6 +91,7 @@ class Metrics(Collector):
 
     def start_series(self, engine: str, model: str) -> None:
         """A rate misses the first event of a series that did not start at zero."""
+        self.render_of(model)
         for api in APIS:
             self.operation(api, engine, model)
 
@@ -110,7 +112,7 @@ class OperationMetrics:
         self.duration = cache(lambda error_type: metrics.duration.labels(*labels, error_type))
         self.duration("")
         self.first_token, self.per_token = metrics.first_token.labels(*labels), metrics.per_token.labels(*labels)
-        self.render, self.retries = metrics.render.labels(model), metrics.retries.labels(model)
+        self.retries = metrics.retries.labels(model)
         self.finishes = {reason: metrics.finishes.labels(model, reason) for reason in get_args(FinishReason)}
         self.tool_calls = {outcome: metrics.tool_calls.labels(model, outcome) for outcome in get_args(CallOutcome)}
         self.rewrites = {kind: metrics.rewrites.labels(model, kind) for kind in get_args(Rewrite)}

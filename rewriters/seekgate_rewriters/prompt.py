@@ -1,5 +1,6 @@
 """A plan's token ids, kept as ready JSON so that a long conversation is joined, not encoded again."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -7,9 +8,9 @@ import orjson
 
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import ContextOverflowError
-from seekgate_rewriters.formats.base import Block, render
+from seekgate_rewriters.formats.base import render
 from seekgate_rewriters.plan import Plan
-from seekgate_rewriters.vocabulary import Vocabulary
+from seekgate_rewriters.vocabulary import Ids, Vocabulary
 
 # Real text has three to five characters a token. Far past that it cannot fit, and is not worth the seconds and
 # gigabytes that tokenizing it could take.
@@ -19,50 +20,61 @@ MIN_CHARACTERS = 4_000_000
 _pack = msgspec.msgpack.Encoder(enc_hook=lambda function: None).encode
 
 
-class Prompt(NamedTuple):
-    runs: tuple[bytes, ...]
-    """Runs of comma-separated ids."""
+class Run(msgspec.Struct, frozen=True, gc=False):
+    json: bytes
+    """Comma-separated ids."""
     length: int
+
+
+class Prompt:
+    def __init__(self, runs: list[Run]) -> None:
+        self.runs = runs
+        self.length = sum([run.length for run in runs])
 
     def json(self) -> bytes:
         """The ids as the inside of a JSON array."""
-        return b",".join(filter(None, self.runs))
+        return b",".join([run.json for run in self.runs if run.length])
 
 
 def encode_prompt(vocabulary: Vocabulary, pieces: list[str]) -> Prompt:
-    run, length = _encode_run(vocabulary, pieces)
-    return Prompt((run,), length)
+    return Prompt([_as_run(vocabulary.encode(pieces))])
 
 
-def _encode_run(vocabulary: Vocabulary, pieces: list[str]) -> tuple[bytes, int]:
-    ids = vocabulary.encode(pieces)
-    return orjson.dumps(ids, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1], len(ids)
+def _as_run(ids: Ids) -> Run:
+    return Run(orjson.dumps(ids, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1], len(ids))
 
 
-class Prompter:
-    """Encodes one plan's prompts: its blocks once, through the cache, and then any tail."""
+class Prompter(NamedTuple):
+    """One plan's prompts, which differ only in their tails."""
 
-    def __init__(self, plan: Plan, vocabulary: Vocabulary, cache: Cache, context_length: int) -> None:
-        self.vocabulary, self.context_length = vocabulary, context_length
-        self._characters_left = max(MIN_CHARACTERS, CHARACTERS_PER_TOKEN * context_length)
-        # A tenant's salt keeps others from timing what it has sent.
-        blocks = cache.map((vocabulary, plan.options.get("cache_salt")), plan.blocks, self._encode_block)
-        runs, lengths = zip((b"", 0), *blocks, strict=True)
-        self._head = Prompt(runs, sum(lengths))
-        self.first = self.ending_in(self._admit(plan.first_tail))
+    vocabulary: Vocabulary
+    context_length: int
+    first: Prompt
 
     def ending_in(self, tail: list[str]) -> Prompt:
-        run, length = _encode_run(self.vocabulary, tail)
-        return Prompt((*self._head.runs, run), self._head.length + length)
+        return Prompt([*self.first.runs[:-1], _as_run(self.vocabulary.encode(tail))])
 
-    def _admit(self, pieces: list[str]) -> list[str]:
-        characters = sum(map(len, pieces))
-        self._characters_left -= characters
-        if self._characters_left < 0:
-            raise ContextOverflowError(max(characters // 4, self.context_length), self.context_length)
-        return pieces
 
-    def _encode_block(self, _: int, block: Block) -> tuple[tuple[bytes, int], int]:
-        encoded = _encode_run(self.vocabulary, self._admit(render(block)))
-        # The key keeps its messages alive, and Python may hold their text in two encodings.
-        return encoded, len(encoded[0]) + 2 * len(_pack(block))
+class Draft:
+    """A plan's ids as far as the cache has them. `unseen_bytes` tells how much work `encode` will be."""
+
+    def __init__(self, plan: Plan, vocabulary: Vocabulary, cache: Cache) -> None:
+        self._plan, self._vocabulary, self._cache = plan, vocabulary, cache
+        # A tenant's salt keeps others from timing what it has sent.
+        self._scope = vocabulary, plan.options.get("cache_salt")
+        self._runs: list[Run] = cache.find(self._scope, plan.blocks)
+        self._unseen = {at: len(_pack(plan.blocks[at])) for at, run in enumerate(self._runs) if run is None}
+        self.unseen_bytes = sum(self._unseen.values()) + sum(map(len, plan.first_tail))
+
+    def encode(self, context_length: int) -> Prompter:
+        blocks, runs = self._plan.blocks, self._runs
+        unseen = [*(render(blocks[at]) for at in self._unseen), self._plan.first_tail]
+        characters = sum(map(len, chain.from_iterable(unseen)))
+        if characters > max(MIN_CHARACTERS, CHARACTERS_PER_TOKEN * context_length):
+            raise ContextOverflowError(max(characters // 4, context_length), context_length)
+        *encoded, tail = map(_as_run, self._vocabulary.encode_each(unseen))
+        for (at, size), run in zip(self._unseen.items(), encoded, strict=True):
+            runs[at] = run
+            # The key keeps its messages alive, and Python may hold their text in two encodings.
+            self._cache.store(self._scope, blocks[at], run, len(run.json) + 2 * size)
+        return Prompter(self._vocabulary, context_length, Prompt([*runs, tail]))

@@ -1,6 +1,6 @@
 """A whole reply, as a fold over the event stream."""
 
-import secrets
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -12,7 +12,7 @@ PartKind = Literal["reasoning", "text", "call"]
 
 def unique_id() -> str:
     """Random, because Claude Code drops a call whose id it has seen before and the proxy keeps no state."""
-    return secrets.token_hex(12)
+    return os.urandom(12).hex()
 
 
 @dataclass(slots=True)

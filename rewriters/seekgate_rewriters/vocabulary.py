@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +17,7 @@ from seekgate_rewriters.markers import Marker
 os.environ.setdefault("FASTOKENS_BPE_THREADS", "1")
 
 _ID = numpy.dtype("<u4")
+Ids = NDArray[numpy.uint32]
 
 
 class Vocabulary:
@@ -32,27 +34,36 @@ class Vocabulary:
         # The library builds its tables at first use, which should not be a user's request.
         self.encode(["warm up"])
 
-    def encode(self, pieces: Iterable[str]) -> NDArray[numpy.uint32]:
+    def encode(self, pieces: Iterable[str]) -> Ids:
+        return self.encode_each([pieces])[0]
+
+    def encode_each(self, groups: Iterable[Iterable[str]]) -> list[Ids]:
         """Text is joined up to each marker, which is where the tokenizer itself would split it."""
         texts: list[str] = []
         markers: list[bytes] = []
-        text = ""
-        for piece in pieces:
-            if type(piece) is Marker and piece in self._packed_ids:
-                texts.append(text)
-                markers.append(self._packed_ids[piece])
-                text = ""
-            else:
-                text += piece
+        ends = [0]
+        for pieces in groups:
+            text = ""
+            for piece in pieces:
+                if type(piece) is Marker and piece in self._packed_ids:
+                    texts.append(text)
+                    markers.append(self._packed_ids[piece])
+                    text = ""
+                else:
+                    text += piece
+            texts.append(text)
+            markers.append(b"")
+            ends.append(len(texts))
         # This call makes no Python object for an id, and releases the interpreter's lock.
-        ids, offsets = self._tokenizer.encode_batch_flat([*texts, text], split_special_tokens=True)
-        bounds = memoryview(offsets).cast("Q")
-        runs = [ids[4 * bounds[at] : 4 * bounds[at + 1]] + marker for at, marker in enumerate([*markers, b""])]
-        return numpy.frombuffer(b"".join(runs), _ID)
+        ids, offsets = self._tokenizer.encode_batch_flat(texts, split_special_tokens=True)
+        bounds, view = memoryview(offsets).cast("Q"), memoryview(ids).cast("I")
+        runs: list[memoryview | bytes] = [b""] * (2 * len(texts))
+        runs[::2], runs[1::2] = [view[start:end] for start, end in pairwise(bounds)], markers
+        return [numpy.frombuffer(b"".join(runs[2 * start : 2 * end]), _ID) for start, end in pairwise(ends)]
 
-    def encode_output(self, output: str) -> list[int]:
+    def encode_output(self, output: str) -> Ids:
         """The tokens in which a model would write `output`. Here a spelled marker is its token."""
-        return self._tokenizer.encode(output).ids if output else []
+        return numpy.frombuffer(self._tokenizer.encode_batch_flat([output])[0], _ID)
 
     def decode(self, ids: list[int]) -> str:
         return str(self._tokenizer.decode(ids))

@@ -4,7 +4,7 @@ import functools
 import json
 from pathlib import Path
 
-from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, Generation, Prompter, Transcript, Vocabulary, make_plan
+from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, Draft, Generation, Transcript, Vocabulary, make_plan
 from seekgate_rewriters.conversation import Tool
 from seekgate_rewriters.parsing.parser import Parser
 from tests.support.checkpoints import checkpoint
@@ -43,7 +43,7 @@ def ids_of(encoded):
 
 def ids(body, profile="v4-0731", cache=None):
     cache = cache or Cache(0)
-    return ids_of(Prompter(plan(body, profile, cache), vocabulary(profile), cache, 1 << 20).first)
+    return ids_of(Draft(plan(body, profile, cache), vocabulary(profile), cache).encode(1 << 20).first)
 
 
 def offer(*functions):
@@ -83,7 +83,7 @@ class Recital:
 
     def __init__(self, body, *outputs, profile="v4-0731", context=1 << 20, **defaults):
         settled, words = plan(body, profile, **defaults), vocabulary(profile)
-        self.generation = Generation(settled, Prompter(settled, words, Cache(0), context))
+        self.generation = Generation(settled, Draft(settled, words, Cache(0)).encode(context))
         self.legs, self.prompts, events = [], [], []
         remaining = list(outputs)
         for leg in self.generation.legs():

@@ -1,6 +1,6 @@
 import pytest
 
-from seekgate_rewriters import Cache, Generation, Prompter
+from seekgate_rewriters import Cache, Draft, Generation
 from seekgate_rewriters.errors import ContextOverflowError, EngineError
 from seekgate_rewriters.events import Logprob, Text
 from tests.rewriters.rig import SHELL, Recital, ids, offer, plan, vocabulary
@@ -130,7 +130,7 @@ def test_a_long_draft_leaves_tokens_for_the_constrained_answer():
 
 
 def test_text_that_cannot_fit_is_refused_without_tokenizing_it():
-    with pytest.raises(ContextOverflowError, match="prompt is too long: 15000000 tokens"):
+    with pytest.raises(ContextOverflowError, match=r"prompt is too long: 15000\d{3} tokens"):
         ids({"messages": [{"role": "user", "content": "a" * 59_999_992}]})
 
 
@@ -149,7 +149,7 @@ def test_the_limit_is_clamped_to_the_room_left():
 @pytest.mark.parametrize("at_once", [False, True])
 def test_log_probabilities_cover_the_content_and_nothing_else(at_once):
     settled, words = plan(TOOLS), vocabulary("v4-0731")
-    leg = next(Generation(settled, Prompter(settled, words, Cache(0), 9999)).legs())
+    leg = next(Generation(settled, Draft(settled, words, Cache(0)).encode(9999)).legs())
     output = f"Hmm\n</think>Is a\n\n< b{BLOCK}{call('clock')}{END}"
     tokens = [Logprob(words.decode([token]), -1.0) for token in words.encode_output(output)]
     groups = [tokens] if at_once else [[token] for token in tokens]

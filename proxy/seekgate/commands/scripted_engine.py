@@ -7,26 +7,31 @@ from typing import Any
 
 from aiohttp import web
 
+from seekgate.server.listener import RequestHandler
 from seekgate_rewriters import Vocabulary
 from seekgate_rewriters.recital import recite
 
 MODEL = "scripted-demo"
 
 
-def scripted_engine(folder: Path) -> web.Application:
+def scripted_engine(folder: Path) -> RequestHandler:
     vocabulary = Vocabulary(folder / "tokenizer.json")
 
-    async def models(_: web.Request) -> web.Response:
+    async def handle(request: web.BaseRequest) -> web.StreamResponse:
+        if request.path == "/v1/completions":
+            return await complete(request)
+        if request.path != "/v1/models":
+            raise web.HTTPNotFound
         card = {"id": MODEL, "owned_by": "vllm", "root": str(folder), "max_model_len": 1 << 20}
         return web.json_response({"data": [card]})
 
-    async def completions(request: web.Request) -> web.StreamResponse:
-        body = await request.json()
+    async def complete(request: web.BaseRequest) -> web.StreamResponse:
+        body = json.loads(await request.content.read())
         prompt = body.get("prompt")
         text = recite(vocabulary.decode(prompt) if isinstance(prompt, list) else str(prompt), "response_format" in body)
         for stop in body.get("stop") or ():
             text = text.partition(stop)[0]
-        ids = vocabulary.encode_output(text)
+        ids = vocabulary.encode_output(text).tolist()
         finish = "length" if len(ids) > body.get("max_tokens", len(ids)) else "stop"
         ids = ids[: body.get("max_tokens")]
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -43,6 +48,4 @@ def scripted_engine(folder: Path) -> web.Application:
         await response.write(b"data: [DONE]\n\n")
         return response
 
-    app = web.Application(client_max_size=1 << 28)
-    app.add_routes([web.get("/v1/models", models), web.post("/v1/completions", completions)])
-    return app
+    return handle

@@ -12,6 +12,7 @@ from seekgate.engines.logprobs import EngineLogprobs
 from seekgate_rewriters.errors import EngineError
 
 _MAX_LINE = 16 << 20
+_DONE = (b"data: [DONE]", b"data:[DONE]")
 _OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 
@@ -46,6 +47,8 @@ class Completion(Call):
     def __init__(self, kind: EngineKind, prompt_length: int, timeouts: tuple[float, float], on_text: OnText) -> None:
         super().__init__(timeouts[0])
         self.finish_reason: str | None = None
+        self.is_done = False
+        """The engine has closed the stream, so the text being handed over is the last."""
         self.output_tokens: int | None = None
         self.cached_tokens = 0
         self._kind, self._prompt_length, self._idle_timeout, self._on_text = kind, prompt_length, timeouts[1], on_text
@@ -66,19 +69,19 @@ class Completion(Call):
         *lines, rest = data.split(b"\n")
         if rest:
             self._unread += rest
-        text, finish_reason, has_event, is_done = "", None, False, False
+        text, finish_reason, has_event = "", None, False
         logprobs: list[EngineLogprobs] = []
         for line in lines:
             if not line.startswith(b"data:"):
                 if line and line != b"\r" and not line.startswith(_OTHER_FIELDS):
                     raise self._failure(line.removeprefix(b"error:"))
                 continue
+            if line.startswith(_DONE):
+                self.is_done = True
+                break
             try:
                 chunk = _decode_chunk(line[5:])
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                is_done = line[5:].strip() == b"[DONE]"
-                if is_done:
-                    break
                 raise EngineError("the engine sent an event that cannot be read") from None
             if chunk.error or (chunk.choices is None and chunk.usage is None):
                 raise self._failure(line[5:])
@@ -96,7 +99,7 @@ class Completion(Call):
         if has_event:
             self.seconds_left = self._idle_timeout
             self._on_text(self, text, logprobs)
-        if is_done and self.connection:
+        if self.is_done and self.connection:
             self.connection.end()
 
     def stop(self) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from functools import partial
+from collections.abc import Awaitable
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -11,14 +11,14 @@ from seekgate.logs import describe_exception, log
 from seekgate.metrics import Metrics
 from seekgate.model import Models
 from seekgate.server.keys import Keys
-from seekgate.server.routes import Handler, Routes
+from seekgate.server.routes import Route, Routes
 from seekgate.server.visit import Visit
 from seekgate.settings import Settings
-from seekgate_rewriters import APIS, Cache
-from seekgate_rewriters.apis.base import Api
+from seekgate_rewriters import Cache
 from seekgate_rewriters.errors import RequestError, UnavailableError
 
 _CLIENT_LEFT = 499  # nginx's status for it
+_READING = ("GET", "HEAD")
 
 
 class App:
@@ -32,23 +32,20 @@ class App:
         self.models = Models(settings, self._metrics)
         self._routes = Routes(self.models, cache, self._metrics)
         self._keys = Keys(settings)
+        self._pages = {"/healthz": self._health, "/readyz": self._readiness, "/metrics": self._export_metrics}
+        self._main_pages = self._pages.keys() - ({"/metrics"} if settings.metrics_port is not None else set())
 
-    def api(self) -> web.Application:
-        app = self.monitoring(with_metrics=self.settings.metrics_port is None)
-        for method, path, api, handler in self._routes.table:
-            app.router.add_route(method, path, partial(self._serve, path, api, handler))
-        for prefix, api in (*((api.path, api) for api in APIS.values()), ("/", APIS["chat"])):
-            app.router.add_route(
-                "*", prefix + "{rest:(?s:.*)}", partial(self._serve, "other", api, self._routes.refuse)
-            )
-        return app
+    def handle(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
+        if request.path in self._main_pages:
+            return self.handle_monitoring(request)
+        return self._serve(self._routes.find(request.method, request.path), request)
 
-    def monitoring(self, with_metrics: bool = True) -> web.Application:
-        app = web.Application()
-        app.add_routes([web.get("/healthz", self._health), web.get("/readyz", self._readiness)])
-        if with_metrics:
-            app.router.add_get("/metrics", self._export_metrics)
-        return app
+    async def handle_monitoring(self, request: web.BaseRequest) -> web.Response:
+        if request.path not in self._pages:
+            raise web.HTTPNotFound
+        if request.method not in _READING:
+            raise web.HTTPMethodNotAllowed(request.method, _READING)
+        return self._pages[request.path]()
 
     def tick(self) -> None:
         for model in self.models.all:
@@ -56,12 +53,12 @@ class App:
         for visit in self.visits:
             visit.tick()
 
-    async def _serve(self, route: str, api: Api, handler: Handler, request: web.Request) -> web.StreamResponse:
-        visit = Visit(request, api, self.settings, self._keys)
+    async def _serve(self, route: Route, request: web.BaseRequest) -> web.StreamResponse:
+        visit = Visit(request, route.api, self.settings, self._keys)
         status, failure = _CLIENT_LEFT, "cancelled"
         try:
             try:
-                response = await self._admit(visit, handler)
+                response = await self._admit(visit, route)
                 failure = ""
             except RequestError as error:
                 response = await visit.fail(error)
@@ -73,10 +70,11 @@ class App:
         finally:
             self.visits.discard(visit)
             visit.release()
-            self._record(visit, route, status, failure)
+            self._record(visit, route.label, status, failure)
 
-    async def _admit(self, visit: Visit, handler: Handler) -> web.StreamResponse:
-        if handler != self._routes.refuse:
+    async def _admit(self, visit: Visit, route: Route) -> web.StreamResponse:
+        visit.invite_body()
+        if route.needs_key:
             self._keys.check(visit.request.headers)
         if self.is_draining:
             raise UnavailableError("the proxy is shutting down")
@@ -84,7 +82,7 @@ class App:
             raise UnavailableError(f"the proxy is overloaded: {self.settings.max_requests} requests are in flight")
         self.visits.add(visit)
         try:
-            return await visit.run(handler)
+            return await visit.run(route.handler)
         except RequestError:
             raise
         except ConnectionError:
@@ -111,10 +109,10 @@ class App:
             **visit.facts,
         )
 
-    async def _health(self, _: web.Request) -> web.Response:
+    def _health(self) -> web.Response:
         return web.Response(text="ok\n")
 
-    async def _readiness(self, _: web.Request) -> web.Response:
+    def _readiness(self) -> web.Response:
         models = self.models.all
         # Even without an engine, a new process must not take traffic while it is loading a tokenizer.
         is_ready = all(model.was_checked for model in models)
@@ -124,7 +122,7 @@ class App:
             return web.Response(status=503, text="draining\n" if self.is_draining else "no engine is ready\n")
         return web.Response(text="ok\n")
 
-    async def _export_metrics(self, _: web.Request) -> web.Response:
+    def _export_metrics(self) -> web.Response:
         return web.Response(
             body=generate_latest(self._metrics.registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
         )

@@ -53,7 +53,7 @@ class Exchange:
         self._visit.on_tick = None
         usage = self._account()
         if self._outlet:
-            return await self._outlet.close(self._writer.write(0, unsent) + self._writer.end(usage))
+            return await self._outlet.close(self._opening() + self._writer.write(0, unsent) + self._writer.end(usage))
         self._transcripts[0].add(unsent)
         return self._visit.json(self._writer.whole(self._transcripts, usage))
 
@@ -83,49 +83,52 @@ class Exchange:
         while leg := await run_sized(written, partial(next, legs, None)):
             if unsent:
                 self._send(choice, unsent)
+                unsent.clear()
             completion = await engine.complete(
                 leg.prompt,
                 fields | {"max_tokens": leg.max_tokens} | ({"stop": [leg.stop]} if leg.stop else {}),
-                partial(self._on_text, choice, leg),
+                partial(self._on_text, choice, leg, unsent),
                 leg.schema,
                 headers,
             )
             if completion.resent:
                 self._metrics.retries.inc()
             cut_short = completion.finish_reason == "length"
-            unsent = leg.finish(cut_short, completion.output_tokens, completion.cached_tokens)
+            unsent += leg.finish(cut_short, completion.output_tokens, completion.cached_tokens)
             written = sum(map(len, leg.output))
-        self._start_stream()
         return [*unsent, generation.finish]
 
-    def _on_text(self, choice: int, leg: Leg, source: Completion, text: str, logprobs: list[EngineLogprobs]) -> None:
-        if self._first_event_at is None:
+    def _on_text(
+        self, choice: int, leg: Leg, unsent: list[Event], source: Completion, text: str, logprobs: list[EngineLogprobs]
+    ) -> None:
+        is_first = self._first_event_at is None
+        if is_first:
             self._first_event_at = time.monotonic()
-            self._start_stream()
         if self._alternatives is None:
             events = leg.feed(text)
         else:
             events = leg.feed_tokens(text, [token for group in logprobs for token in group.read(self._alternatives)])
-        if events:
+        if source.is_done:
+            unsent += events
+        elif events or is_first:
             self._send(choice, events, source)
         if leg.halted:
             source.stop()
 
     def _send(self, choice: int, events: list[Event], source: Completion | None = None) -> None:
         if self._outlet:
-            self._outlet.write(self._writer.write(choice, events), source)
+            self._outlet.write(self._opening() + self._writer.write(choice, events), source)
         else:
             self._transcripts[choice].add(events)
 
-    def _start_stream(self) -> None:
-        if self._outlet and not self._outlet.has_started:
-            self._outlet.write(self._writer.start())
+    def _opening(self) -> bytes:
+        """What must go before anything else in the stream, if it has not gone yet."""
+        return self._writer.start() if self._outlet and not self._outlet.has_started else b""
 
     def _keep_alive(self) -> None:
         outlet = self._outlet
         if outlet and outlet.quiet_seconds > self._visit.settings.keep_alive_interval and not outlet.stalled_seconds:
-            self._start_stream()
-            outlet.write(self._writer.keep_alive())
+            outlet.write(self._opening() + self._writer.keep_alive())
 
     def _account(self) -> Usage:
         """The usage that the client is told, which is also what the counters get."""

@@ -21,9 +21,9 @@ async def running(settings: Settings) -> AsyncIterator[tuple[App, int]]:
     app = App(settings)
     try:
         async with contextlib.AsyncExitStack() as stack:
-            port = await stack.enter_async_context(listening(app.api(), settings.host, settings.port))
+            port = await stack.enter_async_context(listening(app.handle, settings.host, settings.port))
             if settings.metrics_port is not None:
-                await stack.enter_async_context(listening(app.monitoring(), settings.host, settings.metrics_port))
+                await stack.enter_async_context(listening(app.handle_monitoring, settings.host, settings.metrics_port))
             log("info", "listening", host=settings.host, port=port, client_keys=len(settings.client_keys))
             group = await stack.enter_async_context(asyncio.TaskGroup())
             for work in (tick_every_second(app.tick), *(model.watch() for model in app.models.all)):

@@ -1,10 +1,9 @@
-"""Puts an aiohttp application on a port."""
+"""Puts a request handler on a port."""
 
 import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -13,34 +12,26 @@ from seekgate_rewriters.errors import SetupError
 
 _BACKLOG = 4096
 
+RequestHandler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
 
 @contextlib.asynccontextmanager
-async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[int]:
+async def listening(handle: RequestHandler, host: str, port: int) -> AsyncIterator[int]:
     """Yields the port, which the system chooses if `port` is 0."""
     # A handler that outlived its client would keep the engine generating.
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1, read_bufsize=1 << 19)
+    connections = web.Server(handle, access_log=None, handler_cancellation=True, read_bufsize=1 << 19)
+    runner = web.ServerRunner(connections, shutdown_timeout=1)
     await runner.setup()
-    assert runner.server
-    runner.server.request_handler = partial(_screen_expectation, runner.server.request_handler)
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(runner.cleanup)
         try:
-            server = await asyncio.get_running_loop().create_server(runner.server, host, port, backlog=_BACKLOG)
+            server = await asyncio.get_running_loop().create_server(connections, host, port, backlog=_BACKLOG)
         except OSError as error:
             raise SetupError(f"cannot listen on {host} port {port}: {error.strerror}") from None
         stack.callback(server.close)
         for listener in server.sockets:
-            stack.enter_context(_accepting_in_batches(listener.fileno(), runner.server))
+            stack.enter_context(_accepting_in_batches(listener.fileno(), connections))
         yield server.sockets[0].getsockname()[1]
-
-
-def _screen_expectation(
-    handle: Callable[[Any], Awaitable[web.StreamResponse]], request: web.BaseRequest
-) -> Awaitable[web.StreamResponse]:
-    """aiohttp quotes an unknown Expect header in its refusal, before any route, and answers 500 if it is not UTF-8."""
-    if not request.headers.get("Expect", "").isascii():
-        raise web.HTTPExpectationFailed
-    return handle(request)
 
 
 @contextlib.contextmanager

@@ -1,48 +1,79 @@
-"""A streamed response that a plain callback can write to."""
+"""A streamed response that a plain callback can write to.
+
+aiohttp's own writer must be awaited, which would wake a task for every token, so this one uses the transport.
+"""
 
 import asyncio
 import contextlib
+import time
+from email.utils import formatdate
+from functools import lru_cache
+from http.client import responses
 
 from aiohttp import HttpVersion11, web
 
 from seekgate.engines.connection import Call
 
 _HIGH_WATER = 256 << 10
+_LAST_CHUNK = b"0\r\n\r\n"
+# X-Accel-Buffering keeps nginx from holding tokens back.
+_HEAD = (
+    "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nX-Request-Id: {}\r\nDate: {}\r\n"
+    "Cache-Control: no-cache\r\nX-Accel-Buffering: no\r\n{}{}\r\n"
+)
 
 
-class _Response(web.StreamResponse):
-    # Lets the headers share a system call with the first events, as aiohttp does for whole responses.
-    _send_headers_immediately = False
+@lru_cache(1)
+def _date(second: int) -> str:
+    return formatdate(second, usegmt=True)
+
+
+class _Written(web.StreamResponse):
+    """Tells aiohttp that the response has been sent, and whether the connection may be used again."""
+
+    is_last = False
+
+    @property
+    def keep_alive(self) -> bool:
+        return not self.is_last
+
+    def force_close(self) -> None:
+        self.is_last = True
+
+    async def prepare(self, request: web.BaseRequest) -> None:
+        pass
+
+    async def write_eof(self, data: bytes = b"") -> None:
+        pass
 
 
 class Outlet:
     """The headers go out with the first write, so until then a failure can still be an HTTP status."""
 
-    def __init__(self, request: web.Request, status: int, headers: dict[str, str]) -> None:
-        self.response = _Response(status=status, headers=headers)
+    def __init__(self, request: web.BaseRequest, request_id: str, status: int, content_type: str) -> None:
+        if request.transport is None:
+            raise ConnectionResetError
+        self.content_type = content_type
+        self.has_started = False
         self.quiet_seconds = self.stalled_seconds = 0
-        self._request = request
+        self._request, self._request_id, self._transport = request, request_id, request.transport
         self._is_chunked = request.version >= HttpVersion11
         self._is_closed = False
-        self._early: list[bytes] = []
-        self._opening: asyncio.Task[None] | None = None
-        self._transport: asyncio.Transport | None = None
         self._draining: asyncio.Task[None] | None = None
         self._paused: list[Call] = []
+        self.response = _Written(status=status)
+        self.response.is_last = not (self._is_chunked and request.keep_alive)
 
-    @property
-    def has_started(self) -> bool:
-        return self._opening is not None
-
-    def write(self, data: bytes, source: Call | None = None) -> None:
+    def write(self, data: bytes, source: Call | None = None, ending: bytes = b"") -> None:
         """If the client falls behind, `source` is not read until it has caught up."""
+        if self._is_chunked:
+            data = b"%x\r\n%b\r\n%b" % (len(data), data, ending) if data else ending
+        if not self.has_started:
+            self.has_started, data = True, self._head() + data
         transport = self._transport
-        if transport is None:
-            self._early.append(data)
-            self._opening = self._opening or asyncio.create_task(self._open())
-        elif data and not transport.is_closing():
+        if data and not transport.is_closing():
             self.quiet_seconds = 0
-            transport.write(b"%x\r\n%b\r\n" % (len(data), data) if self._is_chunked else data)
+            transport.write(data)
             if transport.get_write_buffer_size() > _HIGH_WATER and source and source.connection:
                 source.connection.transport.pause_reading()
                 self._paused.append(source)
@@ -50,39 +81,41 @@ class Outlet:
 
     def tick(self) -> None:
         self.quiet_seconds += 1
-        is_behind = self._transport is not None and self._transport.get_write_buffer_size() > 0
-        self.stalled_seconds = self.stalled_seconds + 1 if is_behind else 0
+        self.stalled_seconds = self.stalled_seconds + 1 if self._transport.get_write_buffer_size() else 0
 
     async def close(self, last: bytes) -> web.StreamResponse:
-        self.write(b"")
-        assert self._opening
-        if not self._opening.done():
-            await asyncio.shield(self._opening)
         if not self._is_closed:
             self._is_closed = True
-            with contextlib.suppress(ConnectionError):
-                await self.response.write_eof(last)
+            self.write(last, ending=_LAST_CHUNK)
+            if self._transport.get_write_buffer_size():
+                await self._drain()
         return self.response
 
     def abort(self) -> None:
-        if self._request.transport:
-            self._request.transport.abort()
+        self._transport.abort()
 
     def release(self) -> None:
-        for task in (self._opening, self._draining):
-            if task:
-                task.cancel()
+        if self._draining:
+            self._draining.cancel()
 
-    async def _open(self) -> None:
-        with contextlib.suppress(ConnectionError):
-            await self.response.prepare(self._request)
-            self._transport = self._request.transport
-            early, self._early = b"".join(self._early), []
-            await self.response.write(early)
+    def _head(self) -> bytes:
+        status = self.response.status
+        return _HEAD.format(
+            status,
+            responses.get(status, ""),
+            self.content_type,
+            self._request_id,
+            _date(int(time.time())),
+            "Transfer-Encoding: chunked\r\n" if self._is_chunked else "",
+            "Connection: close\r\n" if self.response.is_last else "",
+        ).encode()
 
-    async def _resume_when_drained(self) -> None:
+    async def _drain(self) -> None:
         with contextlib.suppress(ConnectionError):
             await self._request.writer.drain()
+
+    async def _resume_when_drained(self) -> None:
+        await self._drain()
         self._draining, self.stalled_seconds = None, 0
         while self._paused:
             if connection := self._paused.pop().connection:

@@ -6,7 +6,7 @@ from aiohttp import web
 from seekgate.engines.connection import Call
 from seekgate.engines.failures import translate_failure
 from seekgate.model import Models
-from seekgate.server.offload import run_sized
+from seekgate.server.offload import run_on_json
 from seekgate.server.outlet import Outlet
 from seekgate.server.visit import Visit
 from seekgate_rewriters import jsontext
@@ -57,9 +57,9 @@ def _rename(body: bytes, model: str) -> bytes:
 
 async def relay_completions(visit: Visit, models: Models) -> web.StreamResponse:
     body = await visit.read_body()
-    routing = await run_sized(len(body), lambda: jsontext.read_body(_ROUTING, body))
+    routing = await run_on_json(body, lambda: jsontext.read_body(_ROUTING, body))
     engine = visit.route(models, routing.model or "").require().engine
-    renamed = await run_sized(len(body), lambda: _rename(body, engine.card.model))
+    renamed = await run_on_json(body, lambda: _rename(body, engine.card.model))
     relay = _Relay(visit)
     await engine.backend.pool.send(relay, "/v1/completions", [renamed], visit.engine_headers())
     if relay.is_engines_fault:

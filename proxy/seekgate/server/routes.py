@@ -3,23 +3,33 @@
 import time
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import msgspec
 from aiohttp import web
 
+from seekgate.discovery import Discovered
 from seekgate.metrics import Metrics
-from seekgate.model import Models
+from seekgate.model import Model, Models
 from seekgate.server.exchange import Exchange, Prepared
-from seekgate.server.offload import run_sized
+from seekgate.server.offload import run_on_json, run_sized
 from seekgate.server.relay import relay_completions
 from seekgate.server.visit import Visit
-from seekgate_rewriters import APIS, Cache, Prompter, make_plan
+from seekgate_rewriters import APIS, Cache, Draft, make_plan
 from seekgate_rewriters.apis.base import Api
 from seekgate_rewriters.apis.responses.catalog import describe_for_codex
 from seekgate_rewriters.errors import NotFoundError, NoWebSocketError, WrongMethodError
+from seekgate_rewriters.plan import Plan
 
-Handler = Callable[[Visit], Awaitable[web.StreamResponse]]
+
+class Route(NamedTuple):
+    label: str
+    """For the metrics and the log."""
+    api: Api
+    """Decides the shape of errors, too."""
+    handler: Callable[[Visit], Awaitable[web.StreamResponse]]
+    needs_key: bool = True
 
 
 class Routes:
@@ -27,17 +37,23 @@ class Routes:
         self._models, self._cache, self._metrics = models, cache, metrics
         self._started = datetime.now(UTC).replace(microsecond=0)
         chat = APIS["chat"]
-        # The API of a route decides the shape of its errors.
-        self.table: list[tuple[str, str, Api, Handler]] = [
-            *(("POST", api.path, api, self._generate) for api in APIS.values()),
-            *(("POST", api.count_path, api, self._count) for api in APIS.values() if api.count_path),
-            ("POST", f"{chat.path}/render", chat, self._render),
-            ("POST", "/v1/completions", chat, lambda visit: relay_completions(visit, models)),
-            ("GET", "/v1/models", chat, self._list_models),
+        table = [
+            *(("POST", Route(api.path, api, self._generate)) for api in APIS.values()),
+            *(("POST", Route(api.count_path, api, self._count)) for api in APIS.values() if api.count_path),
+            ("POST", Route(f"{chat.path}/render", chat, self._render)),
+            ("POST", Route("/v1/completions", chat, lambda visit: relay_completions(visit, models))),
+            ("GET", Route("/v1/models", chat, self._list_models)),
         ]
+        self._table = {(method, route.label): route for method, route in table}
 
-    async def refuse(self, visit: Visit) -> web.StreamResponse:
-        methods = {path: method for method, path, _, _ in self.table}
+    def find(self, method: str, path: str) -> Route:
+        if route := self._table.get((method, path)):
+            return route
+        api = next((api for api in APIS.values() if path.startswith(api.path)), APIS["chat"])
+        return Route("other", api, self._refuse, needs_key=False)
+
+    async def _refuse(self, visit: Visit) -> web.StreamResponse:
+        methods = {path: method for method, path in self._table}
         if visit.request.headers.get("Upgrade", "").lower() == "websocket":
             # On this status Codex falls back to HTTP at once.
             raise NoWebSocketError("WebSockets are not supported; use HTTP")
@@ -74,21 +90,21 @@ class Routes:
 
     async def _prepare(self, visit: Visit, generates: bool = True) -> Prepared:
         body = await visit.read_body()
+        started = time.monotonic()
+        model, discovered, plan, draft = await run_on_json(body, partial(self._draft, visit, body, generates))
+        prompter = await run_sized(draft.unseen_bytes, partial(draft.encode, discovered.context_length))
+        self._metrics.render_of(model.name).observe(time.monotonic() - started)
+        return Prepared(model, discovered, plan, prompter)
 
-        def prepare() -> Prepared:
-            started = time.monotonic()
-            request = visit.api.read(body, self._cache)
-            model = visit.route(self._models, request.model)
+    def _draft(self, visit: Visit, body: bytes, generates: bool) -> tuple[Model, Discovered, Plan, Draft]:
+        request = visit.api.read(body, self._cache)
+        model = visit.route(self._models, request.model)
+        if generates:
             engine = model.discovered.engine.kind.name if model.discovered else ""
-            metrics = self._metrics.operation(visit.api.name, engine, model.name)
-            visit.metrics = metrics if generates else None
-            discovered = model.require()
-            plan = make_plan(request, discovered.profile, discovered.defaults)
-            prompter = Prompter(plan, discovered.vocabulary, self._cache, discovered.context_length)
-            metrics.render.observe(time.monotonic() - started)
-            return Prepared(model, discovered, plan, prompter)
-
-        return await run_sized(len(body), prepare)
+            visit.metrics = self._metrics.operation(visit.api.name, engine, model.name)
+        discovered = model.require()
+        plan = make_plan(request, discovered.profile, discovered.defaults)
+        return model, discovered, plan, Draft(plan, discovered.vocabulary, self._cache)
 
     async def _list_models(self, visit: Visit) -> web.StreamResponse:
         lengths = {

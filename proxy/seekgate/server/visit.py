@@ -1,14 +1,14 @@
 """One API request from its headers to its log line: its id, its body, its deadline and how it ended."""
 
 import asyncio
+import os
 import re
-import secrets
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
 from seekgate.metrics import OperationMetrics
@@ -29,11 +29,11 @@ _FORWARDED = frozenset(
 
 
 class Visit:
-    def __init__(self, request: web.Request, api: Api, settings: Settings, keys: Keys) -> None:
+    def __init__(self, request: web.BaseRequest, api: Api, settings: Settings, keys: Keys) -> None:
         self.request, self.api, self.settings, self._keys = request, api, settings, keys
         self.started = time.monotonic()
         offered = request.headers.get("x-request-id", "")
-        self.id = offered if _REQUEST_ID.fullmatch(offered) else secrets.token_hex(16)
+        self.id = offered if _REQUEST_ID.fullmatch(offered) else os.urandom(16).hex()
         self.facts: dict[str, Any] = {}
         """For the log line."""
         self.metrics: OperationMetrics | None = None
@@ -64,14 +64,14 @@ class Visit:
         return b"X-Request-Id: %b\r\n%b" % (self.id.encode(), b"".join(lines))
 
     async def read_body(self) -> bytes:
-        limit = self.settings.max_body_mib << 20
+        request, content, limit = self.request, self.request.content, self.settings.max_body_mib << 20
         chunks: list[bytes] = []
         size = self._upload_seconds = 0
         try:
-            while (self.request.content_length or 0) <= limit and size <= limit:
-                if self.request.content.at_eof():
+            while size <= limit and (request.content_length or 0) <= limit:
+                if content.at_eof():
                     return b"".join(chunks)
-                chunks.append(await self.request.content.readany())
+                chunks.append(await content.readany())
                 size += len(chunks[-1])
         except (web.RequestPayloadError, HttpProcessingError):
             raise BadRequestError("the body does not match its Content-Encoding or Transfer-Encoding") from None
@@ -79,19 +79,19 @@ class Visit:
             self._upload_seconds = None
         raise TooLargeError(f"the request is larger than {self.settings.max_body_mib} MiB")
 
+    def invite_body(self) -> None:
+        """curl asks before it sends a large body."""
+        request = self.request
+        asks = request.headers.get("Expect", "").lower() == "100-continue" and request.version >= HttpVersion11
+        if asks and request.transport:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
     def json(self, value: Any, status: int = 200) -> web.Response:
         headers = {"Content-Type": "application/json", "X-Request-Id": self.id}
         return web.Response(body=msgspec.json.encode(value), status=status, headers=headers)
 
     def stream(self, content_type: str = "text/event-stream", status: int = 200) -> Outlet:
-        # The last header keeps nginx from buffering.
-        headers = {
-            "Content-Type": content_type,
-            "X-Request-Id": self.id,
-            "Cache-Control": "no-cache",
-            "X-Accel-Buffering": "no",
-        }
-        self.outlet = Outlet(self.request, status, headers)
+        self.outlet = Outlet(self.request, self.id, status, content_type)
         return self.outlet
 
     async def fail(self, error: RequestError) -> web.StreamResponse:
@@ -99,7 +99,7 @@ class Visit:
         if outlet and outlet.has_started:
             if self.writer:
                 return await outlet.close(self.writer.fail(error))
-            if outlet.response.content_type == "text/event-stream":
+            if outlet.content_type.startswith("text/event-stream"):
                 # A relayed stream may have broken off inside an event.
                 return await outlet.close(b"\n\ndata: %b\n\n" % msgspec.json.encode(self.api.describe_error(error)))
             outlet.abort()

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw
+from xxhash import xxh3_64_intdigest
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.cache import Cache
@@ -125,22 +126,37 @@ class CommonFields(EngineOptions, kw_only=True):
 
     def read_each(self, cache: Cache, field: str, items: Sequence[Raw], read: Callable[[bytes], T]) -> list[T]:
         """Validates and converts only the items that have not been seen before. `field` has a place for the index."""
-
-        def compute(index: int, item: bytes) -> tuple[T, int]:
-            try:
-                # The key, and the text in up to two encodings.
-                return read(item), 3 * len(item)
-            except RecursionError:
-                raise BadRequestError(jsontext.TOO_DEEP, field.format(index)) from None
-            except BadRequestError as error:
-                inner = error.field or ""
-                path = field.format(index) + ("" if inner[:1] in "[" else ".") + inner
-                raise BadRequestError(error.reason, path) from None
-
-        return cache.map((read, self.cache_salt), list(map(bytes, items)), compute)
+        scope, digests = (read, self.cache_salt), list(map(xxh3_64_intdigest, items))
+        values: list[T] = []
+        for item, seen in zip(items, cache.find(scope, digests), strict=True):
+            # Digests can collide, so only the whole text settles it.
+            if seen is None or seen.item != item:
+                data, index = bytes(item), len(values)
+                seen = _Seen(Raw(data), _read_in_place(read, data, field, index))
+                # The item, and its text in up to two encodings.
+                cache.store(scope, digests[index], seen, 3 * len(data))
+            values.append(seen.value)
+        return values
 
     def read_tools(self, cache: Cache, read: Callable[[bytes], T]) -> T:
         return self.read_each(cache, "tools", [self.tools], read)[0]
+
+
+class _Seen(msgspec.Struct, gc=False):
+    item: Raw
+    value: Any
+
+
+def _read_in_place(read: Callable[[bytes], T], data: bytes, field: str, index: int) -> T:
+    """An error names the field from the top of the request."""
+    try:
+        return read(data)
+    except RecursionError:
+        raise BadRequestError(jsontext.TOO_DEEP, field.format(index)) from None
+    except BadRequestError as error:
+        inner = error.field or ""
+        path = field.format(index) + ("" if inner[:1] in "[" else ".") + inner
+        raise BadRequestError(error.reason, path) from None
 
 
 Body = TypeVar("Body", bound=CommonFields)

@@ -163,11 +163,11 @@ async def test_a_wrong_route_is_an_error_of_the_nearest_api(usual, method, path,
         read_error(api, await response.json())
 
 
-@pytest.mark.parametrize(("expectation", "status"), [(b"100-continue", b"100"), (b"more", b"417"), (b"\xff", b"417")])
-async def test_an_expect_header_is_answered(usual, expectation, status):
+@pytest.mark.parametrize(("expectation", "status"), [(b"100-continue", b"100"), (b"more", b"400"), (b"\xff", b"400")])
+async def test_an_expect_header_is_met_or_ignored(usual, expectation, status):
     proxy, _ = usual
     head = b"POST /v1/messages HTTP/1.1\r\nHost: proxy\r\nContent-Length: 9\r\nExpect: %b\r\n\r\n" % expectation
-    async with raw_request(proxy, head) as reader:
+    async with raw_request(proxy, head + (b"" if status == b"100" else b"not JSON!")) as reader:
         assert (await reader.readline()).split()[1] == status
 
 

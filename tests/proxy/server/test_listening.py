@@ -5,7 +5,7 @@ import socket
 import uvloop
 from aiohttp import web
 
-from seekgate.server.lifecycle import listening
+from seekgate.server.listener import listening
 
 CONNECTIONS = 100
 
@@ -17,9 +17,7 @@ async def turns_until_all_are_served():
         served.append(request)
         return web.Response()
 
-    app = web.Application()
-    app.router.add_get("/", handler)
-    async with listening(app, "127.0.0.1", 0) as port:
+    async with listening(handler, "127.0.0.1", 0) as port:
         with contextlib.ExitStack() as stack:
             for _ in range(CONNECTIONS):
                 stack.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(b"GET / HTTP/1.0\r\n\r\n")
