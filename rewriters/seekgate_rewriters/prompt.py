@@ -59,7 +59,7 @@ class Draft:
     """A plan's ids as far as the cache has them. `unseen_bytes` tells how much work `encode` will be."""
 
     def __init__(self, plan: Plan, vocabulary: Vocabulary, cache: Cache) -> None:
-        self._plan, self._vocabulary, self._cache = plan, vocabulary, cache
+        self.plan, self._vocabulary, self._cache = plan, vocabulary, cache
         # A tenant's salt keeps others from timing what it has sent.
         self._scope = vocabulary, plan.options.get("cache_salt")
         self._runs: list[Run] = cache.find(self._scope, plan.blocks)
@@ -67,8 +67,8 @@ class Draft:
         self.unseen_bytes = sum(self._unseen.values()) + sum(map(len, plan.first_tail))
 
     def encode(self, context_length: int) -> Prompter:
-        blocks, runs = self._plan.blocks, self._runs
-        unseen = [*(render(blocks[at]) for at in self._unseen), self._plan.first_tail]
+        blocks, runs = self.plan.blocks, self._runs
+        unseen = [*(render(blocks[at]) for at in self._unseen), self.plan.first_tail]
         characters = sum(map(len, chain.from_iterable(unseen)))
         if characters > max(MIN_CHARACTERS, CHARACTERS_PER_TOKEN * context_length):
             raise ContextOverflowError(max(characters // 4, context_length), context_length)

@@ -1,8 +1,8 @@
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
-from seekgate_rewriters import Cache
-from tests.rewriters.rig import SHELL, ids, offer
+from seekgate_rewriters import Cache, Draft
+from tests.rewriters.rig import SHELL, ids, offer, plan, vocabulary
 
 
 def conversation(turns, tag="", **rest):
@@ -34,6 +34,46 @@ def test_tenants_share_no_entry():
     for salt in "ab":
         ids(conversation(3, cache_salt=salt), cache=cache)
     assert cache.hits == 0
+
+
+def test_messages_with_one_digest_stay_apart(monkeypatch):
+    expected = [ids(conversation(3, tag)) for tag in "aba"]
+    monkeypatch.setattr("seekgate_rewriters.apis.reading.xxh3_64_intdigest", lambda item: 0)
+    cache = Cache(1 << 26)
+    assert [ids(conversation(3, tag), cache=cache) for tag in "aba"] == expected
+
+
+def test_a_draft_counts_all_the_text_that_is_left_to_encode():
+    def unseen_bytes(body):
+        return Draft(plan(body, cache=cache), vocabulary("v4-0731"), cache).unseen_bytes
+
+    cache, body = Cache(1 << 26), conversation(50)
+    assert unseen_bytes(body) > 50 * 400
+    ids(body, cache=cache)
+    assert unseen_bytes(body) < 100
+    body["messages"].append({"role": "assistant", "content": "a" * 5000, "prefix": True})
+    assert 5000 < unseen_bytes(body) < 5100
+
+
+def hit_rate(cache, keys):
+    before = cache.hits
+    for key in keys:
+        if cache.find("scope", [key]) == [None]:
+            cache.store("scope", key, "value", 400)
+    return (cache.hits - before) / len(keys)
+
+
+def test_turns_that_do_not_quite_fit_still_hit():
+    cache = Cache(1_000_000)  # a thousand entries
+    assert [hit_rate(cache, range(1250)) for _ in range(10)][-1] > 0.4
+
+
+def test_what_is_in_use_outlasts_what_is_not():
+    cache = Cache(1_000_000)
+    for round in range(200):
+        hit_rate(cache, [(round, at) for at in range(20)])
+        in_use = hit_rate(cache, range(200))
+    assert cache.bytes == cache.max_bytes and in_use > 0.97
 
 
 def test_real_memory_stays_within_the_bound():

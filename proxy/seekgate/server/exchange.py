@@ -37,7 +37,7 @@ class Exchange:
         self._generations = [Generation(plan, prepared.prompter) for _ in range(request.choices)]
         name, input_tokens = request.model or prepared.model.name, prepared.prompter.first.length
         self._writer = visit.writer = visit.api.writer(request, name, input_tokens, visit.settings.reasoning_field)
-        self._outlet = visit.stream() if request.stream else None
+        self._outlet = visit.stream(self._writer.start()) if request.stream else None
         self._transcripts = [] if request.stream else [Transcript() for _ in self._generations]
         self._first_event_at: float | None = None
 
@@ -53,7 +53,7 @@ class Exchange:
         self._visit.on_tick = None
         usage = self._account()
         if self._outlet:
-            return await self._outlet.close(self._opening() + self._writer.write(0, unsent) + self._writer.end(usage))
+            return await self._outlet.close(self._writer.write(0, unsent) + self._writer.end(usage))
         self._transcripts[0].add(unsent)
         return self._visit.json(self._writer.whole(self._transcripts, usage))
 
@@ -117,18 +117,14 @@ class Exchange:
 
     def _send(self, choice: int, events: list[Event], source: Completion | None = None) -> None:
         if self._outlet:
-            self._outlet.write(self._opening() + self._writer.write(choice, events), source)
+            self._outlet.write(self._writer.write(choice, events), source)
         else:
             self._transcripts[choice].add(events)
-
-    def _opening(self) -> bytes:
-        """What must go before anything else in the stream, if it has not gone yet."""
-        return self._writer.start() if self._outlet and not self._outlet.has_started else b""
 
     def _keep_alive(self) -> None:
         outlet = self._outlet
         if outlet and outlet.quiet_seconds > self._visit.settings.keep_alive_interval and not outlet.stalled_seconds:
-            outlet.write(self._opening() + self._writer.keep_alive())
+            outlet.write(self._writer.keep_alive())
 
     def _account(self) -> Usage:
         """The usage that the client is told, which is also what the counters get."""

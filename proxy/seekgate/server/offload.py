@@ -1,4 +1,4 @@
-"""Keeps large work off the event loop."""
+"""Keeps large work off the event loop. A thread costs an agent's usual turn a fifth more, so small work stays on it."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,11 +9,11 @@ import numpy
 
 T = TypeVar("T")
 
-# Even degenerate text of this size takes only milliseconds.
+# Tokenizing even degenerate text of this size takes only milliseconds.
 _INLINE_BYTES = 32 << 10
-# Reading costs far less for each byte, and some microseconds for each object.
-_INLINE_JSON_BYTES, _INLINE_OBJECTS = 1 << 20, 5000
-# The tokenizer keeps about 18 MB for each thread that has used it. Threads start only when those there are busy.
+# Reading JSON costs far less for each byte, and some microseconds for each object.
+_LIGHT_JSON_BYTES, _LIGHT_JSON_OBJECTS = 1 << 20, 5000
+# The tokenizer keeps about 17 MB for each thread that has used it. Threads start only when those there are busy.
 _workers = ThreadPoolExecutor(4, "render")
 # Past this size degenerate text takes seconds, so such requests take turns and cannot hold up ordinary ones.
 _ORDINARY_BYTES = 4 << 20
@@ -21,18 +21,16 @@ _huge_worker = ThreadPoolExecutor(1, "render-huge")
 
 
 async def run_sized(size: int, work: Callable[[], T]) -> T:
+    """`size` is the bytes that `work` will tokenize, or a `reading_size`."""
     if size <= _INLINE_BYTES:
         return work()
     return await asyncio.get_running_loop().run_in_executor(_workers if size <= _ORDINARY_BYTES else _huge_worker, work)
 
 
-async def run_on_json(body: bytes, work: Callable[[], T]) -> T:
-    """For work that reads `body` but does not tokenize it. A thread would cost an agent's usual turn a fifth more."""
-    if _INLINE_BYTES < len(body) <= _INLINE_JSON_BYTES and _count_braces(body) <= _INLINE_OBJECTS:
-        return work()
-    return await run_sized(len(body), work)
-
-
-def _count_braces(body: bytes) -> int:
-    """Ten times as fast as `bytes.count`."""
-    return int(numpy.count_nonzero(numpy.frombuffer(body, numpy.uint8) == ord("{")))
+def reading_size(body: bytes) -> int:
+    """The size of work that reads a JSON body but does not tokenize it."""
+    if not _INLINE_BYTES < len(body) <= _LIGHT_JSON_BYTES:
+        return len(body)
+    # Several times as fast as `bytes.count`.
+    braces = numpy.count_nonzero(numpy.frombuffer(body, numpy.uint8) == ord("{"))
+    return 0 if braces <= _LIGHT_JSON_OBJECTS else len(body)

@@ -48,9 +48,11 @@ class _Written(web.StreamResponse):
 
 
 class Outlet:
-    """The headers go out with the first write, so until then a failure can still be an HTTP status."""
+    """The headers and `opening` go out with the first write, so until then a failure can still be an HTTP status."""
 
-    def __init__(self, request: web.BaseRequest, request_id: str, status: int, content_type: str) -> None:
+    def __init__(
+        self, request: web.BaseRequest, request_id: str, status: int, content_type: str, opening: bytes
+    ) -> None:
         if request.transport is None:
             raise ConnectionResetError
         self.content_type = content_type
@@ -58,6 +60,7 @@ class Outlet:
         self.quiet_seconds = self.stalled_seconds = 0
         self._request, self._request_id, self._transport = request, request_id, request.transport
         self._is_chunked = request.version >= HttpVersion11
+        self._opening = opening
         self._is_closed = False
         self._draining: asyncio.Task[None] | None = None
         self._paused: list[Call] = []
@@ -66,10 +69,13 @@ class Outlet:
 
     def write(self, data: bytes, source: Call | None = None, ending: bytes = b"") -> None:
         """If the client falls behind, `source` is not read until it has caught up."""
+        head = b""
+        if not self.has_started:
+            head, data = self._head(), self._opening + data
+            self.has_started, self._opening = True, b""
         if self._is_chunked:
             data = b"%x\r\n%b\r\n%b" % (len(data), data, ending) if data else ending
-        if not self.has_started:
-            self.has_started, data = True, self._head() + data
+        data = head + data
         transport = self._transport
         if data and not transport.is_closing():
             self.quiet_seconds = 0

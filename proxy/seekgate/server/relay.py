@@ -6,7 +6,7 @@ from aiohttp import web
 from seekgate.engines.connection import Call
 from seekgate.engines.failures import translate_failure
 from seekgate.model import Models
-from seekgate.server.offload import run_on_json
+from seekgate.server.offload import reading_size, run_sized
 from seekgate.server.outlet import Outlet
 from seekgate.server.visit import Visit
 from seekgate_rewriters import jsontext
@@ -32,11 +32,11 @@ class _Relay(Call):
     @property
     def is_engines_fault(self) -> bool:
         """Passed on, such a status would read as the proxy's own failure, or as a refusal of the client's key."""
-        return self.status in (401, 403) or self.status >= 500
+        return self.status in (401, 403) or not (self.status == 200 or 400 <= self.status < 500)
 
     def outlet(self) -> Outlet:
         content_type = self.content_type.decode("ascii", "ignore") or "application/json"
-        return self._visit.outlet or self._visit.stream(content_type, self.status)
+        return self._visit.outlet or self._visit.stream(b"", content_type, self.status)
 
     def receive(self, data: bytes) -> None:
         if self.is_engines_fault:
@@ -57,9 +57,10 @@ def _rename(body: bytes, model: str) -> bytes:
 
 async def relay_completions(visit: Visit, models: Models) -> web.StreamResponse:
     body = await visit.read_body()
-    routing = await run_on_json(body, lambda: jsontext.read_body(_ROUTING, body))
+    size = reading_size(body)
+    routing = await run_sized(size, lambda: jsontext.read_body(_ROUTING, body))
     engine = visit.route(models, routing.model or "").require().engine
-    renamed = await run_on_json(body, lambda: _rename(body, engine.card.model))
+    renamed = await run_sized(size, lambda: _rename(body, engine.card.model))
     relay = _Relay(visit)
     await engine.backend.pool.send(relay, "/v1/completions", [renamed], visit.engine_headers())
     if relay.is_engines_fault:

@@ -9,18 +9,16 @@ from typing import Any, NamedTuple
 import msgspec
 from aiohttp import web
 
-from seekgate.discovery import Discovered
 from seekgate.metrics import Metrics
-from seekgate.model import Model, Models
+from seekgate.model import Models
 from seekgate.server.exchange import Exchange, Prepared
-from seekgate.server.offload import run_on_json, run_sized
+from seekgate.server.offload import reading_size, run_sized
 from seekgate.server.relay import relay_completions
 from seekgate.server.visit import Visit
 from seekgate_rewriters import APIS, Cache, Draft, make_plan
 from seekgate_rewriters.apis.base import Api
 from seekgate_rewriters.apis.responses.catalog import describe_for_codex
 from seekgate_rewriters.errors import NotFoundError, NoWebSocketError, WrongMethodError
-from seekgate_rewriters.plan import Plan
 
 
 class Route(NamedTuple):
@@ -90,21 +88,20 @@ class Routes:
 
     async def _prepare(self, visit: Visit, generates: bool = True) -> Prepared:
         body = await visit.read_body()
-        started = time.monotonic()
-        model, discovered, plan, draft = await run_on_json(body, partial(self._draft, visit, body, generates))
-        prompter = await run_sized(draft.unseen_bytes, partial(draft.encode, discovered.context_length))
-        self._metrics.render_of(model.name).observe(time.monotonic() - started)
-        return Prepared(model, discovered, plan, prompter)
-
-    def _draft(self, visit: Visit, body: bytes, generates: bool) -> tuple[Model, Discovered, Plan, Draft]:
-        request = visit.api.read(body, self._cache)
+        started, size = time.monotonic(), reading_size(body)
+        request = await run_sized(size, partial(visit.api.read, body, self._cache))
         model = visit.route(self._models, request.model)
         if generates:
             engine = model.discovered.engine.kind.name if model.discovered else ""
             visit.metrics = self._metrics.operation(visit.api.name, engine, model.name)
-        discovered = model.require()
-        plan = make_plan(request, discovered.profile, discovered.defaults)
-        return model, discovered, plan, Draft(plan, discovered.vocabulary, self._cache)
+        found = model.require()
+        draft = await run_sized(
+            len(body) if found.profile.format.runs_template else size,
+            lambda: Draft(make_plan(request, found.profile, found.defaults), found.vocabulary, self._cache),
+        )
+        prompter = await run_sized(draft.unseen_bytes, partial(draft.encode, found.context_length))
+        self._metrics.render_of(model.name).observe(time.monotonic() - started)
+        return Prepared(model, found, draft.plan, prompter)
 
     async def _list_models(self, visit: Visit) -> web.StreamResponse:
         lengths = {

@@ -90,8 +90,8 @@ class Visit:
         headers = {"Content-Type": "application/json", "X-Request-Id": self.id}
         return web.Response(body=msgspec.json.encode(value), status=status, headers=headers)
 
-    def stream(self, content_type: str = "text/event-stream", status: int = 200) -> Outlet:
-        self.outlet = Outlet(self.request, self.id, status, content_type)
+    def stream(self, opening: bytes, content_type: str = "text/event-stream", status: int = 200) -> Outlet:
+        self.outlet = Outlet(self.request, self.id, status, content_type, opening)
         return self.outlet
 
     async def fail(self, error: RequestError) -> web.StreamResponse:

@@ -36,6 +36,8 @@ class Format(ABC):
     has_reminder_role: bool = False
     namespace_separator: str = "__"
     end_of_turn: str = EOS
+    runs_template: bool = False
+    """Laying out takes as long as the checkpoint's own program does, and no cache shortens it."""
 
     @property
     @abstractmethod

@@ -19,6 +19,7 @@ from seekgate_rewriters.parsing.grammar import CallSyntax
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TemplateFormat(Format):
     late_system: LateSystem = "nowhere"
+    runs_template: bool = True
     tokenizer: Any
     control_tokens: ControlTokens
     variables: frozenset[str]

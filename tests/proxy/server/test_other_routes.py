@@ -51,6 +51,17 @@ async def test_a_refused_engine_key_is_not_blamed_on_the_client(usual):
     assert "backend_key" in read_error("chat", body)["message"]
 
 
+@pytest.mark.parametrize("status", [204, 307])
+async def test_a_status_that_carries_no_completion_is_a_502(usual, status):
+    proxy, engine = usual
+
+    async def answer(_):
+        return web.Response(status=status)
+
+    engine.fault = answer
+    assert (await proxy.post("/v1/completions", {"prompt": "Hi"}))[0] == 502
+
+
 async def test_an_engines_own_failure_on_a_completion_is_a_502(usual):
     proxy, engine = usual
 

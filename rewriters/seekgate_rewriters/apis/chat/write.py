@@ -1,6 +1,5 @@
 """Chat Completions replies."""
 
-from functools import cached_property
 from typing import Any
 
 from seekgate_rewriters.apis.base import Writer, to_json
@@ -9,6 +8,12 @@ from seekgate_rewriters.errors import RequestError
 from seekgate_rewriters.events import Arguments, CallStart, Event, Finish, Reasoning, Text, Usage
 from seekgate_rewriters.transcript import Transcript, unique_id
 
+
+def _delta_end(logprobs: dict[str, Any] | None = None, finish: str | None = None) -> bytes:
+    return b'},"logprobs":%b,"finish_reason":%b}]}\n\n' % (to_json(logprobs), to_json(finish))
+
+
+_PLAIN_END = _delta_end()
 _DONE = b"data: [DONE]\n\n"
 
 
@@ -18,28 +23,32 @@ class ChatWriter(Writer):
         return self._head("chat.completion") | {"choices": described, "usage": _describe_usage(usage)}
 
     def start(self) -> bytes:
-        self._calls = [0] * self.request.choices
-        self._reasoning_key = to_json(self.reasoning_field)
-        return b"".join(self._chunk(index, b'"role":"assistant","content":""') for index in range(self.request.choices))
+        choices = range(self.request.choices)
+        self._calls = [0 for _ in choices]
+        self._reasoning_key = b"%b:" % to_json(self.reasoning_field)
+        self._chunk_head = b"data: %b," % to_json(self._head("chat.completion.chunk"))[:-1]
+        self._delta_heads = [b'%b"choices":[{"index":%d,"delta":{' % (self._chunk_head, index) for index in choices]
+        return b"".join([head + b'"role":"assistant","content":""' + _PLAIN_END for head in self._delta_heads])
 
     def write(self, choice: int, events: list[Event]) -> bytes:
-        chunks = []
+        head = self._delta_heads[choice]
+        pieces: list[bytes] = []
         for event in events:
             if type(event) is Reasoning:
-                chunks.append(self._chunk(choice, b"%b:%b" % (self._reasoning_key, to_json(event.text))))
+                pieces += head, self._reasoning_key, to_json(event.text), _PLAIN_END
             elif type(event) is Text:
-                logprobs = to_json(_describe_content_logprobs(event.logprobs)) if event.logprobs else b"null"
-                chunks.append(self._chunk(choice, b'"content":%b' % to_json(event.text), logprobs))
+                end = _delta_end(logprobs=_describe_content_logprobs(event.logprobs)) if event.logprobs else _PLAIN_END
+                pieces += head, b'"content":', to_json(event.text), end
             elif type(event) is Arguments:
                 delta = b'"tool_calls":[{"index":%d,"function":{"arguments":%b}}]'
-                chunks.append(self._chunk(choice, delta % (self._calls[choice] - 1, to_json(event.text))))
+                pieces += head, delta % (self._calls[choice] - 1, to_json(event.text)), _PLAIN_END
             elif type(event) is CallStart:
                 call = {"index": self._calls[choice]} | _describe_call(unique_id(), event, "")
-                chunks.append(self._chunk(choice, b'"tool_calls":[%b]' % to_json(call)))
+                pieces += head, b'"tool_calls":', to_json([call]), _PLAIN_END
                 self._calls[choice] += 1
             elif type(event) is Finish:
-                chunks.append(self._chunk(choice, b"", finish=to_json(event.reason)))
-        return b"".join(chunks)
+                pieces += head, _delta_end(finish=event.reason)
+        return b"".join(pieces)
 
     def keep_alive(self) -> bytes:
         return b": keep-alive\n\n"
@@ -54,14 +63,6 @@ class ChatWriter(Writer):
 
     def _head(self, kind: str) -> dict[str, Any]:
         return {"id": f"chatcmpl-{self.id}", "object": kind, "created": self.created, "model": self.model}
-
-    @cached_property
-    def _chunk_head(self) -> bytes:
-        return b"data: %b," % to_json(self._head("chat.completion.chunk"))[:-1]
-
-    def _chunk(self, choice: int, delta: bytes, logprobs: bytes = b"null", finish: bytes = b"null") -> bytes:
-        chunk = b'%b"choices":[{"index":%d,"delta":{%b},"logprobs":%b,"finish_reason":%b}]}\n\n'
-        return chunk % (self._chunk_head, choice, delta, logprobs, finish)
 
     def _describe_choice(self, choice: Transcript) -> dict[str, Any]:
         calls = [_describe_call(part.id, part.call, part.text) for part in choice.parts if part.kind == "call"]
