@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import aiohttp
 import psutil
@@ -14,8 +15,17 @@ from benchmarks.answers import Recital, WrongAnswerError
 from benchmarks.routes import CHAT_STREAM, Generate, Route
 from benchmarks.workloads import Conversation, question
 
-TICKER = Recital(200, 200, 200, interval=0.002)
+TICKER = Recital(6000, 0, 0, interval=0.002)
 """The recital of the streams whose pauses are watched."""
+
+
+class _Piece(NamedTuple):
+    time: float
+    data: bytes
+
+
+def _joined(pieces: list[_Piece]) -> bytes:
+    return b"".join(piece.data for piece in pieces)
 
 
 @dataclass(frozen=True)
@@ -42,24 +52,24 @@ class Client:
 
         async def send_in_turn() -> None:
             for conversation, body in waiting:
-                replies.append((conversation, *await self._post(route.path, body)))
+                replies.append((conversation, await self._post(route.path, body)))
 
         before = self._cpu_seconds()
         await asyncio.gather(*(send_in_turn() for _ in range(concurrency)))
         spent = self._cpu_seconds() - before
-        for conversation, raw, _ in replies:
-            route.check(raw, conversation, self.profile)
-        latency = statistics.median(times[-1] - times[0] for _, _, times in replies)
+        for conversation, pieces in replies:
+            route.check(_joined(pieces), conversation, self.profile)
+        latency = statistics.median(pieces[-1].time - pieces[0].time for _, pieces in replies)
         return Cost(spent / len(replies) * 1e3, latency * 1e3)
 
     async def longest_pause_ms(self, conversation: Conversation) -> float:
-        """The longest silence on four other streams, from before this request is sent until it has been answered."""
+        """The longest silence in the reasoning of four other streams, while this request is being served."""
         ticker, small, body = Generate(recital=TICKER), question(0), CHAT_STREAM.body(conversation)
-        streams: list[tuple[bytes, list[float]]] = []
+        streams: list[list[_Piece]] = []
 
-        async def intrude() -> bytes:
+        async def intrude() -> list[_Piece]:
             await asyncio.sleep(0.1)
-            return (await self._post(CHAT_STREAM.path, body))[0]
+            return await self._post(CHAT_STREAM.path, body)
 
         async def watch() -> None:
             while not intruder.done():
@@ -67,26 +77,32 @@ class Client:
 
         intruder = asyncio.create_task(intrude())
         await asyncio.gather(*(watch() for _ in range(4)))
-        CHAT_STREAM.check(await intruder, conversation, self.profile)
-        for raw, _ in streams:
-            ticker.check(raw, small, self.profile)
-        return max(after - before for _, times in streams for before, after in pairwise(times)) * 1e3
+        reply = await intruder
+        CHAT_STREAM.check(_joined(reply), conversation, self.profile)
+        for stream in streams:
+            ticker.check(_joined(stream), small, self.profile)
+        # The markup after the reasoning is silent by nature, for as many tokens as a tag has.
+        return 1e3 * max(
+            after.time - before.time
+            for stream in streams
+            for before, after in pairwise(stream)
+            if b"reasoning_content" in after.data and after.time > reply[0].time and before.time < reply[-1].time + 0.05
+        )
 
     def resident_mb(self) -> float:
         return float(sum(member.memory_info().rss for member in family(self.process)) / 1e6)
 
-    async def _post(self, path: str, body: bytes) -> tuple[bytes, list[float]]:
-        """The reply, with the times at which the request left and each piece of the reply came."""
-        times, pieces = [time.perf_counter()], []
+    async def _post(self, path: str, body: bytes) -> list[_Piece]:
+        """The reply as it came, after an empty piece for the time at which the request left."""
+        pieces = [_Piece(time.perf_counter(), b"")]
         async with self.session.post(path, data=body, headers={"content-type": "application/json"}) as response:
             if response.status in (404, 503):
                 response.raise_for_status()  # as a front end answers until it has found its engine
             async for piece in response.content.iter_any():
-                times.append(time.perf_counter())
-                pieces.append(piece)
+                pieces.append(_Piece(time.perf_counter(), piece))
         if not response.ok:
-            raise WrongAnswerError(f"status {response.status}: {b''.join(pieces)!r}")
-        return b"".join(pieces), times
+            raise WrongAnswerError(f"status {response.status}: {_joined(pieces)!r}")
+        return pieces
 
     def _cpu_seconds(self) -> float:
         """From each process's CPU clock, which is finer than the 10 ms of /proc. The id is clock_getcpuclockid's."""

@@ -103,6 +103,8 @@ def _pauses(proxy: FrontEnd) -> Rows:
         "a million tokens in one message": lambda: workloads.as_one_message(workloads.dialogue(1, _MILLION)),
         "4 MB of one letter": lambda: workloads.alternating(["a" * 4 * _MILLION]),
         "a schema of 30,000 properties": lambda: workloads.with_huge_schema(30_000),
+        "4,900 tiny messages": lambda: workloads.alternating([str(at) for at in range(4_899)]),
+        "a schema of 4,900 properties": lambda: workloads.with_huge_schema(4_900),
         "99,999 tiny messages": lambda: workloads.alternating([str(at) for at in range(99_999)]),
     }
     return {name: partial(scenarios.pause, proxy, make) for name, make in cases.items()}
