@@ -1,4 +1,4 @@
-"""The one clock. All timing hangs on it, so that no request or token needs a timer."""
+"""The clock of the timeouts and keep-alives, so that no request or token needs a timer of its own."""
 
 import asyncio
 from collections.abc import Callable

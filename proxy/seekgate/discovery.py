@@ -12,14 +12,7 @@ from seekgate_rewriters import Defaults, Vocabulary
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.profiles import Profile
 from seekgate_rewriters.prompt import Prompt, encode_prompt
-from seekgate_rewriters.selfcheck import (
-    check_defaults,
-    check_markers,
-    compile_grammar,
-    greeting,
-    output_markers,
-    tokenizer_sample,
-)
+from seekgate_rewriters.selfcheck import check_defaults, check_markers, greeting, tokenizer_sample
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,7 @@ TOKENIZER_FIX = "pass --tokenizer with the files of the checkpoint that the engi
 
 async def discover(backend: Backend, card: EngineCard, model: ModelSettings, settings: Settings) -> Discovered:
     details = (await backend.ask(card.kind.details_path))[1] if card.kind.details_path else {}
-    reported = (details.get("tokenizer_path"), details.get("model_path"), card.root, card.model)
+    reported = (*map(details.get, card.kind.checkpoint_keys), card.root, card.model)
     paths = list(dict.fromkeys(path for path in reported if isinstance(path, str) and path.strip("/.")))
 
     def load() -> Discovered:
@@ -64,9 +57,9 @@ async def discover(backend: Backend, card: EngineCard, model: ModelSettings, set
         defaults = model.defaults.for_rewriters()
         check_markers(profile, vocabulary)
         check_defaults(profile, defaults)
-        compile_grammar(profile)
+        profile.format.compile_grammar()
         timeouts = settings.first_token_timeout, settings.idle_timeout
-        engine = Engine(backend, card, details, output_markers(profile, vocabulary), timeouts)
+        engine = Engine(backend, card, details, profile.format.output_markers(vocabulary.control_ids), timeouts)
         return Discovered(engine, profile, source, vocabulary, context_length - card.kind.context_margin, defaults)
 
     # A thread of its own, so that the tokenizer's tables for that thread go when it ends.

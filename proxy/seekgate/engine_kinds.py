@@ -24,13 +24,20 @@ class EngineKind:
     """The fields that enforce a JSON schema, or any object."""
     may_ignore_constraints: bool = False
     context_margin: int = 0
+    overflow: str
+    """A pattern in the message or code of its error for a prompt that is too long."""
     request_fault: str = ""
     """A pattern in the message of a 400 for which the request is really to blame."""
     details_path: str | None = None
+    checkpoint_keys: tuple[str, ...] = ()
+    """Where in those details it names its tokenizer or checkpoint."""
     tokenize_path: str = "/tokenize"
     tokenize_body: Callable[[str, str], Fields] = lambda model, text: {"model": model, "prompt": text}
     chat_prompt_fields: Fields = field(default_factory=dict)
     """Makes its chat endpoint return the prompt that it rendered."""
+    chat_prompt: Callable[[Fields], Any] = lambda answer: None
+    """Finds that prompt in the answer, as ids or text."""
+    marker_fix: str = "make the engine keep special tokens in completions"
     constraint_fix: str = "check the engine's structured output settings"
 
 
@@ -56,7 +63,9 @@ KINDS = {
             owned_by="vllm",
             always=lambda markers: {"skip_special_tokens": False},
             constrain=_response_format,
+            overflow="maximum context length is|longer than the maximum model length",
             chat_prompt_fields={"return_token_ids": True},
+            chat_prompt=lambda answer: answer.get("prompt_token_ids"),
         ),
         EngineKind(
             name="sglang",
@@ -70,7 +79,9 @@ KINDS = {
             constrain=_response_format,
             # It refuses to clamp max_tokens, and speculative decoding reserves a few tokens more.
             context_margin=64,
+            overflow="(exceed|longer than).{0,40}(context|allowed) length",
             details_path="/server_info",
+            checkpoint_keys=("tokenizer_path", "model_path"),
             constraint_fix="start SGLang with a --grammar-backend other than none",
         ),
         EngineKind(
@@ -88,6 +99,7 @@ KINDS = {
                 "response_format": {"type": "json", "schema": schema} if schema else {"type": "json_object"}
             },
             may_ignore_constraints=True,
+            overflow="context_length_exceeded|exceed.{0,40}max_(seq_len|num_tokens|input_len)",
             # It answers 400 to its own faults too.
             request_fault=r"(?is)\A(?!.*(engine has died|cuda))"
             r".*(valid|schema|grammar|must be|not supported|not permitted|out of vocabulary|logit_bias|logprobs)",
@@ -108,9 +120,13 @@ KINDS = {
             },
             ignores=lambda details: _NO_SALT | {"min_tokens": "llama.cpp has no such option"},
             constrain=lambda schema: {"json_schema": schema or {"type": "object"}},
+            overflow="exceed.{0,40}context size",
             details_path="/props",
+            checkpoint_keys=("model_path",),
             tokenize_body=lambda model, text: {"model": model, "content": text},
             chat_prompt_fields={"verbose": True},
+            chat_prompt=lambda answer: (answer.get("__verbose") or {}).get("prompt"),
+            marker_fix="start llama-server with --special",
         ),
     )
 }

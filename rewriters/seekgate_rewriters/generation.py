@@ -6,12 +6,12 @@ engine, whether or not it knows about reasoning.
 """
 
 from collections.abc import Generator, Iterator
-from typing import Any
 
 from seekgate_rewriters import jsontext
+from seekgate_rewriters.conversation import OutputSchema
 from seekgate_rewriters.errors import ContextOverflowError, EngineError
 from seekgate_rewriters.events import CallOutcome, CallStart, Finish, Text, Usage
-from seekgate_rewriters.leg import Leg, Verdict
+from seekgate_rewriters.leg import Leg, Screen, Verdict
 from seekgate_rewriters.markers import END_THINK
 from seekgate_rewriters.parsing.parser import Parser
 from seekgate_rewriters.plan import Plan
@@ -103,7 +103,15 @@ class Generation:
             raise EngineError("the engine did not enforce the output format")
         return leg
 
-    def _run(self, prefill: list[str], limit: int | None = None, **manner: Any) -> Generator[Leg, None, Leg]:
+    def _run(
+        self,
+        prefill: list[str],
+        limit: int | None = None,
+        *,
+        screen: Screen | None = None,
+        stop: str | None = None,
+        schema: OutputSchema | None = None,
+    ) -> Generator[Leg, None, Leg]:
         plan, encode, usage = self._plan, self._prompter.vocabulary.encode_output, self.usage
         tail = self._tail + prefill
         prompt = self._prompter.first if tail == plan.first_tail else self._prompter.ending_in(tail)
@@ -112,9 +120,9 @@ class Generation:
         if room < 1:
             raise _OutOfTokensError
         # Under a grammar, markup can only be part of a JSON string.
-        tools = {} if manner.get("schema") else plan.tools
+        tools = {} if schema else plan.tools
         parser = Parser(plan.format.call_syntax, plan.format.end_of_turn, tools, self._start, plan.request.stop)
-        leg = Leg(prompt, room, parser, prefill="".join(prefill), **manner)
+        leg = Leg(prompt, room, parser, prefill="".join(prefill), screen=screen, stop=stop, schema=schema)
         yield leg
         # The engine sends no usage for a request that is closed early.
         output = len(encode("".join(leg.output))) if leg.output_tokens is None else leg.output_tokens

@@ -1,6 +1,6 @@
-"""Brings a client's messages into a shape that the format can render. No message is dropped or changed in place.
+"""Brings a client's messages into a shape that the format can render. No text is lost unless a rewrite says so.
 
-Each step that changes something adds its kind to `rewrites`.
+The caller's messages stay as they are. Each step that changes something adds its kind to `rewrites`.
 """
 
 import re
@@ -16,9 +16,11 @@ Rewrite = Literal[
     "billing_line_dropped",
     "developer_as_system",
     "hosted_tool_left_out",
+    "reminder_as_system",
     "results_sorted",
     "system_added",
     "system_as_user_text",
+    "system_moved_to_top",
     "systems_joined",
     "tools_loaded",
 ]
@@ -89,6 +91,8 @@ def _map_roles(messages: list[Message], format: Format, rewrites: set[Rewrite]) 
         return messages
     if "developer" in lacking:
         rewrites.add("developer_as_system")
+    if "latest_reminder" in lacking:
+        rewrites.add("reminder_as_system")
     return [replace(message, role="system") if message.role in lacking else message for message in messages]
 
 
@@ -100,7 +104,10 @@ def _place_systems(messages: list[Message], format: Format, rewrites: set[Rewrit
     for at, message in enumerate(messages):
         if message.role != "system":
             placed.append(message)
-        elif not placed or format.late_system == "top":
+        elif not placed:
+            top.append(message.text)
+        elif format.late_system == "top":
+            rewrites.add("system_moved_to_top")
             top.append(message.text)
         elif format.late_system == "after_assistant" and _can_stand_bare(placed[-1], messages[at + 1 : at + 2]):
             placed.append(message)

@@ -10,6 +10,7 @@ from seekgate_rewriters.formats.v32 import V32Format
 from seekgate_rewriters.markers import ASSISTANT, DSML, END_THINK, SYSTEM, THINK
 
 TEMPLATE = "template"
+_NO_MATCH = "(?!)"
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,9 @@ class Profile:
     """Whether the model thinks when nobody says. Never and always cannot be switched."""
     model_types: tuple[str, ...] = ()
     """The values of `model_type` in such a checkpoint's config.json."""
-    fingerprint: str = ""
+    fingerprint: str = _NO_MATCH
     """A pattern in the checkpoint's encoder or template, which is searched with its path as the first line."""
-    named: str = ""
+    named: str = _NO_MATCH
     """A pattern for what follows "DeepSeek" in a name that settles it. Each `.`, `_` and space is read as `-`."""
     stands_for_type: bool = False
     """The model type is enough when nothing points to another row."""
@@ -37,6 +38,7 @@ _V41 = V4Format(
     parameter_tag=" parameter",
     describe_effort=numbered_effort,
     system_marker=(SYSTEM,),
+    system_asks=True,
     any_object=None,
 )
 _V41_1017 = replace(_V41, results_end_reasoning=False)
@@ -52,7 +54,7 @@ _V31 = V3Format(
 _R1 = V3Format(
     thinking_header=(ASSISTANT, THINK, "\n"), opens_thinking_itself=True, cuts_thinking=-1, results_separator=""
 )
-_R1_0528 = V3Format(header_ends_user=True, opens_thinking_itself=True, cuts_thinking=-1)
+_R1_0528 = V3Format(header_ends_user=True, opens_thinking_itself=True, cuts_thinking=-1, cuts_around_tools=True)
 
 _V41_TYPES = "deepseek_v41", "deepseek_v41_text"
 _THINKING_SWITCH = rf"(?s)\A(?!.*{DSML})(?=.*{ASSISTANT}).*\bthinking\b"
@@ -73,6 +75,8 @@ PROFILES = {
         Profile("v3", V3Format(header_ends_user=True), "never", ("deepseek_v3",), ASSISTANT, r"v3\b(?!-\d\b)"),
     )
 }
+
+PROFILE_NAMES = *PROFILES, TEMPLATE
 
 # The call markups that a model under the template profile may write.
 OUTPUT_GRAMMARS = {

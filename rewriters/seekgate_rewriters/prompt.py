@@ -17,6 +17,7 @@ from seekgate_rewriters.vocabulary import Ids, Vocabulary
 CHARACTERS_PER_TOKEN = 10
 MIN_CHARACTERS = 4_000_000
 
+# Packing a block is the quickest way to learn the size of all its text.
 _pack = msgspec.msgpack.Encoder(enc_hook=lambda function: None).encode
 
 

@@ -1,9 +1,7 @@
-"""What is done with a profile before it serves: checks against its tokenizer, its settings and an engine."""
+"""Checks of a profile against its tokenizer and settings, and the prompts with which an engine is checked."""
 
 from seekgate_rewriters.conversation import Message
 from seekgate_rewriters.errors import BadRequestError, SetupError
-from seekgate_rewriters.markers import OUTPUT_MARKERS
-from seekgate_rewriters.parsing.grammar import call_states, prose_states
 from seekgate_rewriters.plan import make_plan
 from seekgate_rewriters.profiles import Profile
 from seekgate_rewriters.request import Defaults, Request
@@ -23,21 +21,6 @@ def check_defaults(profile: Profile, defaults: Defaults) -> None:
         make_plan(Request(messages=[Message("user", "Hello")], thinking=True), profile, defaults)
     except BadRequestError as error:
         raise SetupError(f"the {profile.name} profile cannot render a request with these settings: {error}") from None
-
-
-def compile_grammar(profile: Profile) -> None:
-    """Otherwise the first call would pause every stream while its patterns compile."""
-    syntax, end_of_turn = profile.format.call_syntax, profile.format.end_of_turn
-    prose_states(None, end_of_turn)
-    if syntax:
-        prose_states(syntax, end_of_turn)
-        call_states(syntax, end_of_turn)
-
-
-def output_markers(profile: Profile, vocabulary: Vocabulary) -> list[str]:
-    """The tokens that the parser needs the engine to leave in the text."""
-    markers = profile.format.markers or vocabulary.control_ids
-    return [str(marker) for marker in OUTPUT_MARKERS if marker in markers]
 
 
 def greeting(profile: Profile) -> list[str]:

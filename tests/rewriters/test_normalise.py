@@ -74,6 +74,16 @@ def test_a_late_system_message_on_v4_becomes_user_text():
     assert settled.rewrites == {"system_as_user_text"}
 
 
+@pytest.mark.parametrize(
+    ("role", "rewrites"),
+    [("system", {"system_moved_to_top"}), ("latest_reminder", {"reminder_as_system", "system_moved_to_top"})],
+)
+def test_moving_a_late_instruction_to_the_top_is_counted(role, rewrites):
+    settled = plan({"messages": [say("user", "Hi"), say(role, "Hurry.")]}, "v3.1")
+    assert "Hurry.<｜User｜>Hi" in "".join(settled.pieces())
+    assert settled.rewrites == rewrites
+
+
 def test_leading_systems_on_v4_are_joined_before_the_tools():
     text = prompt({"messages": [say("system", "A"), say("system", "B"), say("user", "Hi")], "tools": offer(SHELL)})
     assert "A\n\nB\n\n## Tools" in text

@@ -1,12 +1,13 @@
 import json
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seekgate_rewriters import PROFILES
-from seekgate_rewriters.conversation import Tool
+from seekgate_rewriters.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.parsing.parser import Parser
 from tests.rewriters.rig import SHELL, cases, cuttings, parse, profile_of, prompt, summarise
 from tests.stress.fuzz_parser import check_one
@@ -155,6 +156,16 @@ def test_a_call_that_the_model_breaks_off_does_not_look_finished(profile, output
 def test_prose_after_a_json_object_is_content():
     parts = parse_every_cutting(v31_call('{"cmd": "ls"} // lists'), profile="v3.1")
     assert parts == [("shell", '{"cmd": "ls"}', "recovered"), ("text", "// lists")]
+
+
+def test_a_format_with_new_tags_parses_its_own_calls():
+    format = replace(PROFILES["v4.1"].format, block_tag=" actions", call_tag=" action", parameter_tag=" value")
+    call = ToolCall("", "shell", '{"cmd": "ls", "timeout": 5}')
+    output = "".join(format.assistant(Message("assistant", calls=(call,)), thinks=False, has_header=True))
+    for pieces in cuttings(output):
+        parser = Parser(format.call_syntax, EOS, {"shell": Tool("shell", json.dumps(SHELL))}, "content", ())
+        events = [event for piece in pieces for event in parser.feed(piece)] + parser.finish(False)
+        assert summarise(events) == [("shell", call.arguments, "clean")]
 
 
 def test_a_custom_tool_gets_plain_text():

@@ -15,7 +15,6 @@ from seekgate.engines.backend import Backend
 from seekgate.settings import ModelSettings, Settings
 from seekgate_rewriters import APIS, Cache, make_plan
 from seekgate_rewriters.errors import BadRequestError, RequestError, SetupError
-from seekgate_rewriters.selfcheck import output_markers
 
 Verdict = Literal["ok", "note", "FAIL"]
 
@@ -104,14 +103,13 @@ async def _check_markers(found: Discovered) -> Finding:
     """A large bias makes the model write each marker, to see whether it comes back as text."""
     lost: list[str] = []
     unchecked: list[str] = []
-    for marker in output_markers(found.profile, found.vocabulary):
+    for marker in found.profile.format.output_markers(found.vocabulary.control_ids):
         options = {"max_tokens": 1, "temperature": 0, "logit_bias": {str(found.vocabulary.control_ids[marker]): 100}}
         text = await found.engine.sample(found.probe(), options)
         if marker not in text:
             (unchecked if text else lost).append(marker)
     if lost:
-        fix = "make the engine keep special tokens in completions (llama-server: --special)"
-        return Finding("FAIL", f"dropped from the output: {' '.join(lost)}", fix)
+        return Finding("FAIL", f"dropped from the output: {' '.join(lost)}", found.engine.kind.marker_fix)
     if unchecked:
         return Finding("note", f"not checked, as the model would not write: {' '.join(unchecked)}")
     return Finding("ok", "survive decoding")
@@ -137,7 +135,7 @@ async def _compare_chat(found: Discovered, sample: dict[str, Any]) -> Finding:
     if status != 200:
         return Finding("note", f"refused (status {status}); seekgate serves it")
     count = (answer.get("usage") or {}).get("prompt_tokens")
-    their_ids, their_text = answer.get("prompt_token_ids"), (answer.get("__verbose") or {}).get("prompt")
-    if count != len(ids) or their_ids not in (None, ids) or their_text not in (None, "".join(pieces)):
+    theirs = engine.kind.chat_prompt(answer)
+    if count != len(ids) or theirs not in (None, ids, "".join(pieces)):
         return Finding("note", f"differs from the checkpoint ({count} tokens against {len(ids)})")
-    return Finding("ok", "same as the checkpoint" if their_ids or their_text else "same length as the checkpoint's")
+    return Finding("ok", "same as the checkpoint" if theirs else "same length as the checkpoint's")

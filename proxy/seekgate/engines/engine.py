@@ -34,6 +34,7 @@ class Engine:
         """The request fields for these options. One that the engine would silently ignore is refused."""
         fields = dict(self._always)
         for name, value in options.items():
+            # A minimum of none holds on every engine.
             if name in self._ignored and (name, value) != ("min_tokens", 0):
                 raise BadRequestError(self._ignored[name], name)
             respell = self.kind.respelled.get(name)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from seekgate.engine_kinds import EngineKind
+from seekgate.engine_kinds import KINDS, EngineKind
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import (
     BadRequestError,
@@ -13,10 +13,8 @@ from seekgate_rewriters.errors import (
     UnavailableError,
 )
 
-_OVERFLOW = re.compile(
-    r"maximum context length is|context_length_exceeded|(exceed|longer than).{0,40}"
-    r"(context (length|size)|allowed length|model length|max_(seq_len|num_tokens|input_len))"
-)
+# Any engine's wording counts, since they borrow each other's and a router may stand between.
+_OVERFLOW = re.compile("|".join(kind.overflow for kind in KINDS.values()))
 _LIMIT = re.compile(r"(?:context.length|context.size|allowed length|max_\w+|model length)\D{1,12}(\d{1,9})")
 
 

@@ -2,14 +2,14 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.conversation import Conversation, OutputSchema, Tool
-from seekgate_rewriters.markers import EOS, Marker
-from seekgate_rewriters.parsing.grammar import CallSyntax
+from seekgate_rewriters.markers import EOS, OUTPUT_MARKERS, Marker
+from seekgate_rewriters.parsing.grammar import CallSyntax, compile_states
 
 # A function and its arguments, which give a list of pieces. Blocks are cached and encoded one by one, so wherever
 # two meet, at least one side must be a marker.
@@ -63,6 +63,13 @@ class Format(ABC):
     @abstractmethod
     def open_call(self, name: str | None) -> list[str]:
         """What follows `open_calls`: up to the arguments of the named tool, or up to a name."""
+
+    def compile_grammar(self) -> None:
+        compile_states(self.call_syntax, self.end_of_turn)
+
+    def output_markers(self, control_tokens: Collection[str]) -> list[str]:
+        """The tokens that the parser needs the engine to leave in the text."""
+        return [str(marker) for marker in OUTPUT_MARKERS if marker in (self.markers or control_tokens)]
 
     def describe_schema(self, schema: OutputSchema) -> str:
         return "\n\n## Response Format:\n\nYou MUST strictly adhere to the following schema to reply:\n" + (

@@ -24,7 +24,7 @@ class DsmlFormat(Format):
 
     @property
     def call_syntax(self) -> CallSyntax:
-        return dsml_syntax(self.block_tag, self.call_tag)
+        return dsml_syntax(self.block_tag, self.call_tag, self.parameter_tag)
 
     def describe_tools(self, tools: tuple[Tool, ...]) -> list[str]:
         block, call, parameter = (DSML + tag for tag in (self.block_tag, self.call_tag, self.parameter_tag))

@@ -52,6 +52,8 @@ class V3Format(Format):
     opens_thinking_itself: bool = False
     cuts_thinking: int = 0
     """How many `</think>` in an old answer to cut through: -1 is all of them."""
+    cuts_around_tools: bool = False
+    """That holds also for an answer that makes calls or follows results."""
     results_separator: str | None = "\n"
     """None: results stand bare, with no markers around the run."""
 
@@ -119,7 +121,7 @@ class V3Format(Format):
         if message.calls:
             each = (self._call(self.qualify(call.namespace, call.name), call.arguments) for call in message.calls)
             calls = [CALLS, *joined("\n" if self.fenced_calls else "", each), END_CALLS]
-        if self.cuts_thinking and (self.header_ends_user or not (calls or previous == "tool")):
+        if self.cuts_thinking and (self.cuts_around_tools or not (calls or previous == "tool")):
             text = text.split(END_THINK, self.cuts_thinking)[-1]
         return [*self._header_after(previous), text, *calls, EOS]
 

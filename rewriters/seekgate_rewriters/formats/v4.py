@@ -80,6 +80,8 @@ class V4Format(DsmlFormat):
     preamble: str = _PREAMBLE
     describe_effort: Callable[[Effort], str]
     system_marker: tuple[Marker, ...] = ()
+    system_asks: bool = False
+    """A system message after the first counts as a question: it ends old reasoning, and a header follows it."""
     results_end_reasoning: bool = True
     """Without tools, a turn of results alone drops the reasoning before it, as a question does."""
     any_object: str | None = (
@@ -128,11 +130,11 @@ class V4Format(DsmlFormat):
         return self.any_object if self.any_object and not schema.json else super().describe_schema(schema)
 
     def _is_question(self, message: Message, at: int) -> bool:
-        return bool(at and self.system_marker) if message.role == "system" else message.role in _QUESTIONS
+        return bool(at and self.system_asks) if message.role == "system" else message.role in _QUESTIONS
 
     def _last_boundary(self, messages: list[Message]) -> int:
         roles = {"user", "developer"}
-        roles |= {"system"} if self.system_marker else set()
+        roles |= {"system"} if self.system_asks else set()
         roles |= {"tool"} if self.results_end_reasoning else set()
         return next((at for at in reversed(range(len(messages))) if messages[at].role in roles), 0)
 

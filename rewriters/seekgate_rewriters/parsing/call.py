@@ -39,7 +39,7 @@ class CallReader:
                 self._begin(match["key"], match["string"] == "true" if match["string"] else None)
                 self.state = states.parameters
             case "parameter_end":
-                self._recovered |= not (self.in_value and match[0].endswith("parameter>"))
+                self._recovered |= not (self.in_value and match["proper"])
                 self._end_value()
             case "json":
                 self._recovered = True

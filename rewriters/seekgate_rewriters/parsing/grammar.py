@@ -29,20 +29,26 @@ class CallSyntax:
     block_end: str
     sign: str
     """Text that holds this was on its way to a call."""
-    tagged: bool
-    """Arguments are parameter tags, and a call without a block counts only at the start of a line."""
+    parameter: str = ""
+    """The name of the tag around each argument. Without one, the arguments are JSON."""
+
+    @property
+    def tagged(self) -> bool:
+        """With tags, a call without a block counts only at the start of a line."""
+        return bool(self.parameter)
 
 
 @cache
-def dsml_syntax(block_tag: str, call_tag: str) -> CallSyntax:
+def dsml_syntax(block_tag: str, call_tag: str, parameter_tag: str) -> CallSyntax:
+    block, call = block_tag.strip(), call_tag.strip()
     return CallSyntax(
         opener=rf"\n{{0,2}}(?P<block><{_DSML}[\w ]{{0,24}}>{_GAP})?"
-        rf'<{_DSML}invoke\s{{1,8}}name="(?P<name>[^"<>\n]{_NAME_LENGTH})"\s{{0,8}}/?>',
+        rf'<{_DSML}{call}\s{{1,8}}name="(?P<name>[^"<>\n]{_NAME_LENGTH})"\s{{0,8}}/?>',
         usual_opener=re.compile(rf"\A\s*(?:<{DSML}{block_tag}>\s*)?<{DSML}{call_tag} "),
-        call_end=rf"\n?</{_DSML}invoke {{0,8}}>",
-        block_end=rf"\n?</{_DSML}(?:[\w ]{{0,16}}calls?|tools?) {{0,8}}>",
+        call_end=rf"\n?</{_DSML}{call} {{0,8}}>",
+        block_end=rf"\n?</{_DSML}(?:[\w ]{{0,16}}calls?|tools?|{block}) {{0,8}}>",
         sign=DSML,
-        tagged=True,
+        parameter=parameter_tag.strip(),
     )
 
 
@@ -57,7 +63,6 @@ def token_syntax(fenced: bool) -> CallSyntax:
         call_end=END_CALL,
         block_end=END_CALLS,
         sign="<｜tool▁",
-        tagged=False,
     )
 
 
@@ -93,10 +98,10 @@ class InCall:
 
         string_attribute = r'\s{1,8}string="?(?P<string>true|false)"?'
         parameter = (
-            rf'\n?<{_DSML}parameter(?:{string_attribute})?\s{{1,8}}name="(?P<key>[^\n｜]{{0,512}}?)"'
+            rf'\n?<{_DSML}{syntax.parameter}(?:{string_attribute})?\s{{1,8}}name="(?P<key>[^\n｜]{{0,512}}?)"'
             rf"(?:{string_attribute})?\s{{0,8}}>"
         )
-        parameter_end = rf"</{_DSML}\w{{0,24}}(?: {{0,8}}>|\n|(?=<))"
+        parameter_end = rf"</{_DSML}(?:(?P<proper>{syntax.parameter}>)|\w{{0,24}}(?: {{0,8}}>|\n|(?=<)))"
         self.opening = state("{", parameter=parameter, parameter_end=parameter_end, json=r"(?=\{)")
         self.parameters = state("", parameter=parameter, parameter_end=parameter_end)
         self.members = state('"', member=rf'"(?P<key>{_JSON_KEY})"{_GAP}:{_GAP}(?:(?P<quote>")|(?=[^\s"]))')
@@ -111,3 +116,11 @@ class InCall:
 
 prose_states = cache(Prose)
 call_states = cache(InCall)
+
+
+def compile_states(syntax: CallSyntax | None, end_of_turn: str) -> None:
+    """Otherwise the first call would pause every stream while its patterns compile."""
+    prose_states(None, end_of_turn)
+    if syntax:
+        prose_states(syntax, end_of_turn)
+        call_states(syntax, end_of_turn)
