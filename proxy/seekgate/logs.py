@@ -1,5 +1,6 @@
 """One JSON object a line, on standard error."""
 
+import contextlib
 import logging
 import os
 import sys
@@ -18,8 +19,10 @@ _logger = logging.getLogger("seekgate")
 def log(level: str, event: str, **fields: Any) -> None:
     if _logger.isEnabledFor(_LEVELS[level.upper()]):
         line = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
-        sys.stderr.buffer.write(msgspec.json.encode(line) + b"\n")
-        sys.stderr.buffer.flush()
+        # A full disk or a closed pipe must not cost a client its answer.
+        with contextlib.suppress(OSError):
+            sys.stderr.buffer.write(msgspec.json.encode(line) + b"\n")
+            sys.stderr.buffer.flush()
 
 
 def describe_exception(error: BaseException) -> dict[str, Any]:

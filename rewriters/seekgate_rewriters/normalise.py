@@ -44,7 +44,7 @@ def normalise(messages: list[Message], format: Format, has_sections: bool, rewri
 def take_leading_tools(messages: list[Message]) -> tuple[list[Message], tuple[Tool, ...]]:
     """Tools that are declared among the opening instructions belong with the request's own."""
     count = next((at for at, message in enumerate(messages) if message.role not in _INSTRUCTIONS), len(messages))
-    tools = tuple(tool for message in messages[:count] for tool in message.tools)
+    tools = tuple(dict.fromkeys(tool for message in messages[:count] for tool in message.tools))
     if not tools:
         return messages, ()
     return without_tools(messages[:count]) + messages[count:], tools

@@ -28,8 +28,9 @@ def choose_tools(declared: Sequence[Tool], loaded: Sequence[Tool], choice: ToolC
     if choice.names:
         listed = available = _find(available, choice.names)
     else:
+        listed = [tool for tool in declared if not tool.deferred]
         # With every tool deferred, the model would have none to search with.
-        listed = [tool for tool in declared if not tool.deferred] or available
+        listed = listed or [*{(tool.namespace, tool.name): tool for tool in available}.values()]
     if choice.mode == "required" and not available:
         raise BadRequestError("a call is required, but there are no tools", "tool_choice")
     if available and format.call_syntax is None:

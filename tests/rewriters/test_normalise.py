@@ -102,11 +102,15 @@ def test_a_reminder_follows_the_header_of_its_question_as_in_the_encoder():
     assert "Hi<｜Assistant｜></think><｜latest_reminder｜>MondayYes<" in prompt({"messages": messages})
 
 
-def test_a_tool_that_is_loaded_again_is_defined_once():
-    result = {"type": "tool_result", "content": [{"type": "tool_reference", "tool_name": "late"}] * 3}
-    tools = [{"name": "search"}, {"name": "late", "description": "Schema text", "defer_loading": True}]
-    settled = plan({"messages": [say("user", [result] * 3)], "tools": tools}, api="messages")
-    assert "".join(settled.pieces()).count("Schema text") == 1
+@pytest.mark.parametrize("others", [[], [{"name": "search"}]])
+@pytest.mark.parametrize("place", ["system", "result"])
+def test_a_tool_that_references_load_is_defined_once(place, others):
+    references = [{"type": "tool_reference", "tool_name": "late"}] * 3
+    body = {"messages": [say("user", "Hi")], "system": references}
+    if place == "result":
+        body = {"messages": [say("user", [{"type": "tool_result", "content": references}] * 3)]}
+    tools = [*others, {"name": "late", "description": "Schema text", "defer_loading": True}]
+    assert "".join(plan(body | {"tools": tools}, api="messages").pieces()).count("Schema text") == 1
 
 
 def test_a_namespace_description_cannot_multiply_without_bound():

@@ -100,7 +100,7 @@ async def run_seekgate(*args, env=None, stdin=b""):
 
 
 @contextlib.asynccontextmanager
-async def running_proxy(*args, env=None, config=None, wait_for="/readyz"):
+async def running_proxy(*args, env=None, config=None, wait_for="/readyz", stderr=None):
     """`seekgate serve *args` on a free port, once `wait_for` answers 200. `config` is a dict of settings."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("wb") as log:
         if config is not None:
@@ -109,7 +109,7 @@ async def running_proxy(*args, env=None, config=None, wait_for="/readyz"):
             args = (*args, "--config", settings)
         port = free_port()
         url = f"http://127.0.0.1:{port}"
-        process = await _spawn(("serve", *args, "--port", port), env, stdout=log, stderr=log)
+        process = await _spawn(("serve", *args, "--port", port), env, stdout=log, stderr=stderr or log)
         try:
             async with aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0)) as http:
                 proxy = RunningProxy(url, process, http, Path(log.name))
@@ -120,11 +120,11 @@ async def running_proxy(*args, env=None, config=None, wait_for="/readyz"):
 
 
 @contextlib.asynccontextmanager
-async def proxied_engine(profile, kind="vllm", context=1 << 20, *, env=None, config=None):
+async def proxied_engine(profile, kind="vllm", context=1 << 20, **how):
     """Yields (proxy, engine): a scripted engine and a ready proxy that is told its profile and tokenizer."""
     async with ScriptedEngine(profile, kind, context) as engine:
         args = ["--backend", engine.url, "--profile", profile, "--tokenizer", checkpoint(profile)]
         if kind == "tensorrt-llm":
             args += ["--context-length", context]
-        async with running_proxy(*args, env=env, config=config) as proxy:
+        async with running_proxy(*args, **how) as proxy:
             yield proxy, engine

@@ -12,7 +12,6 @@ from seekgate.engines.logprobs import EngineLogprobs
 from seekgate_rewriters.errors import EngineError
 
 _MAX_LINE = 16 << 20
-_DONE = (b"data: [DONE]", b"data:[DONE]")
 _OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 
@@ -76,12 +75,12 @@ class Completion(Call):
                 if line and line != b"\r" and not line.startswith(_OTHER_FIELDS):
                     raise self._failure(line.removeprefix(b"error:"))
                 continue
-            if line.startswith(_DONE):
-                self.is_done = True
-                break
             try:
                 chunk = _decode_chunk(line[5:])
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                if line[5:].strip() == b"[DONE]":
+                    self.is_done = True
+                    break
                 raise EngineError("the engine sent an event that cannot be read") from None
             if chunk.error or (chunk.choices is None and chunk.usage is None):
                 raise self._failure(line[5:])

@@ -35,6 +35,14 @@ class Call:
     def receive(self, data: bytes) -> None:
         raise NotImplementedError
 
+    def pause(self) -> None:
+        if self.connection:
+            self.connection.transport.pause_reading()
+
+    def resume(self) -> None:
+        if self.connection:
+            self.connection.transport.resume_reading()
+
 
 class _StaleError(Exception):
     """The connection closed without a byte of response, so the request can be sent again."""
@@ -180,7 +188,7 @@ class Pool:
         finally:
             self._busy.remove(connection)
         if not connection.transport.is_closing():
-            connection.transport.resume_reading()
+            connection.transport.resume_reading()  # the call may have ended while it was paused
             connection.idle_ticks = 0
             self._idle.append(connection)
 

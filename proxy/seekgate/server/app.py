@@ -36,9 +36,11 @@ class App:
         self._main_pages = self._pages.keys() - ({"/metrics"} if settings.metrics_port is not None else set())
 
     def handle(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
-        if request.path in self._main_pages:
+        # An escaped slash stays escaped, as it does for the path rules of an ingress in front.
+        path = request.rel_url.path_safe
+        if path in self._main_pages:
             return self.handle_monitoring(request)
-        return self._serve(self._routes.find(request.method, request.path), request)
+        return self._serve(self._routes.find(request.method, path), request)
 
     async def handle_monitoring(self, request: web.BaseRequest) -> web.Response:
         if request.path not in self._pages:

@@ -45,21 +45,17 @@ class Exchange:
         self._visit.on_tick = self._keep_alive
         if self._plan.request.schema:
             await self._discovered.engine.require_constraints(self._discovered.probe)
-        unsent: list[Event] = []
-        if len(self._generations) == 1:
-            unsent = await self._generate(0)
-        else:
-            await self._generate_all()
+        await (self._generate(0) if len(self._generations) == 1 else self._generate_all())
         self._visit.on_tick = None
         usage = self._account()
         if self._outlet:
-            return await self._outlet.close(self._writer.write(0, unsent) + self._writer.end(usage))
-        self._transcripts[0].add(unsent)
+            return await self._outlet.close(self._writer.end(usage))
         return self._visit.json(self._writer.whole(self._transcripts, usage))
 
     async def _generate_all(self) -> None:
         async def generate(choice: int) -> None:
-            self._send(choice, await self._generate(choice))
+            await self._generate(choice)
+            self._flush()
 
         try:
             async with asyncio.TaskGroup() as choices:
@@ -68,8 +64,7 @@ class Exchange:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
-    async def _generate(self, choice: int) -> list[Event]:
-        """Returns the choice's last events unsent, so that they can share a write with the end of the reply."""
+    async def _generate(self, choice: int) -> None:
         generation, engine = self._generations[choice], self._discovered.engine
         options = self._plan.options
         if "seed" in options:
@@ -77,30 +72,26 @@ class Exchange:
         if self._alternatives is not None:
             options = options | {"logprobs": self._alternatives}
         fields, headers = engine.translate(options), self._visit.engine_headers()
-        legs, written = generation.legs(), 0
-        unsent: list[Event] = []
-        # Moving to the next leg tokenizes what the last one wrote.
-        while leg := await run_sized(written, partial(next, legs, None)):
-            if unsent:
-                self._send(choice, unsent)
-                unsent.clear()
+        legs, prefix, written = generation.legs(), sum(map(len, self._plan.opening)), 0
+        # Moving to the next leg tokenizes the answer so far.
+        while leg := await run_sized(prefix + written, partial(next, legs, None)):
+            if written:
+                self._flush()
             completion = await engine.complete(
                 leg.prompt,
                 fields | {"max_tokens": leg.max_tokens} | ({"stop": [leg.stop]} if leg.stop else {}),
-                partial(self._on_text, choice, leg, unsent),
+                partial(self._on_text, choice, leg),
                 leg.schema,
                 headers,
             )
             if completion.resent:
                 self._metrics.retries.inc()
             cut_short = completion.finish_reason == "length"
-            unsent += leg.finish(cut_short, completion.output_tokens, completion.cached_tokens)
-            written = sum(map(len, leg.output))
-        return [*unsent, generation.finish]
+            self._send(choice, leg.finish(cut_short, completion.output_tokens, completion.cached_tokens))
+            written += sum(map(len, leg.output))
+        self._send(choice, [generation.finish])
 
-    def _on_text(
-        self, choice: int, leg: Leg, unsent: list[Event], source: Completion, text: str, logprobs: list[EngineLogprobs]
-    ) -> None:
+    def _on_text(self, choice: int, leg: Leg, source: Completion, text: str, logprobs: list[EngineLogprobs]) -> None:
         is_first = self._first_event_at is None
         if is_first:
             self._first_event_at = time.monotonic()
@@ -108,18 +99,23 @@ class Exchange:
             events = leg.feed(text)
         else:
             events = leg.feed_tokens(text, [token for group in logprobs for token in group.read(self._alternatives)])
-        if source.is_done:
-            unsent += events
-        elif events or is_first:
+        if events or is_first:
             self._send(choice, events, source)
         if leg.halted:
             source.stop()
 
     def _send(self, choice: int, events: list[Event], source: Completion | None = None) -> None:
-        if self._outlet:
+        """Once the engine has finished, events are held for what follows: the end of the reply, or a `_flush`."""
+        if not self._outlet:
+            self._transcripts[choice].add(events)
+        elif source and not source.is_done:
             self._outlet.write(self._writer.write(choice, events), source)
         else:
-            self._transcripts[choice].add(events)
+            self._outlet.hold(self._writer.write(choice, events))
+
+    def _flush(self) -> None:
+        if self._outlet:
+            self._outlet.write(b"")
 
     def _keep_alive(self) -> None:
         outlet = self._outlet

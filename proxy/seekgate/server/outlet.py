@@ -60,28 +60,31 @@ class Outlet:
         self.quiet_seconds = self.stalled_seconds = 0
         self._request, self._request_id, self._transport = request, request_id, request.transport
         self._is_chunked = request.version >= HttpVersion11
-        self._opening = opening
+        self._held = opening
         self._is_closed = False
         self._draining: asyncio.Task[None] | None = None
         self._paused: list[Call] = []
         self.response = _Written(status=status)
         self.response.is_last = not (self._is_chunked and request.keep_alive)
 
+    def hold(self, data: bytes) -> None:
+        """For bytes that more will follow at once, so that they share a write."""
+        self._held += data
+
     def write(self, data: bytes, source: Call | None = None, ending: bytes = b"") -> None:
         """If the client falls behind, `source` is not read until it has caught up."""
-        head = b""
-        if not self.has_started:
-            head, data = self._head(), self._opening + data
-            self.has_started, self._opening = True, b""
+        if self._held:
+            data, self._held = self._held + data, b""
         if self._is_chunked:
             data = b"%x\r\n%b\r\n%b" % (len(data), data, ending) if data else ending
-        data = head + data
+        if not self.has_started:
+            data, self.has_started = self._head() + data, True
         transport = self._transport
         if data and not transport.is_closing():
             self.quiet_seconds = 0
             transport.write(data)
-            if transport.get_write_buffer_size() > _HIGH_WATER and source and source.connection:
-                source.connection.transport.pause_reading()
+            if transport.get_write_buffer_size() > _HIGH_WATER and source:
+                source.pause()
                 self._paused.append(source)
                 self._draining = self._draining or asyncio.create_task(self._resume_when_drained())
 
@@ -124,5 +127,4 @@ class Outlet:
         await self._drain()
         self._draining, self.stalled_seconds = None, 0
         while self._paused:
-            if connection := self._paused.pop().connection:
-                connection.transport.resume_reading()
+            self._paused.pop().resume()

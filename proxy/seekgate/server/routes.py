@@ -55,8 +55,8 @@ class Routes:
         if visit.request.headers.get("Upgrade", "").lower() == "websocket":
             # On this status Codex falls back to HTTP at once.
             raise NoWebSocketError("WebSockets are not supported; use HTTP")
-        if visit.request.path in methods:
-            raise WrongMethodError(f"this route takes {methods[visit.request.path]}")
+        if method := methods.get(visit.request.rel_url.path_safe):
+            raise WrongMethodError(f"this route takes {method}")
         raise NotFoundError(f"there is no such route; check the base URL. The routes are: {', '.join(methods)}")
 
     async def _generate(self, visit: Visit) -> web.StreamResponse:

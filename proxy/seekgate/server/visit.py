@@ -83,7 +83,7 @@ class Visit:
         """curl asks before it sends a large body."""
         request = self.request
         asks = request.headers.get("Expect", "").lower() == "100-continue" and request.version >= HttpVersion11
-        if asks and request.transport:
+        if asks and request.transport and not request.transport.is_closing():
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def json(self, value: Any, status: int = 200) -> web.Response:

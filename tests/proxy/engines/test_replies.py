@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from tests.support.engine_kinds import KINDS, nested_error
-from tests.support.engines import DONE, open_stream, sse
+from tests.support.engines import DONE, open_stream, sse, text_event
 from tests.support.proxy import proxied_engine
 
 TOOLS = [{"type": "function", "function": {"name": "look", "parameters": {"type": "object"}}}]
@@ -153,3 +153,15 @@ async def test_a_dead_tensorrt_llm_is_not_blamed_on_the_request():
         engine.fault = error_response(engine, "Engine has died: RuntimeError: CUDA error: invalid argument", 400)
         status, _ = await proxy.post("/v1/chat/completions", {"messages": [{"role": "user", "content": "Hello"}]})
     assert status in (502, 503)
+
+
+@pytest.mark.parametrize("end_mark", [b"data:[DONE]\n\n", b"data:  [DONE] \r\n\r\n"])
+async def test_the_end_mark_may_be_spaced_in_any_way(deployment, end_mark):
+    async def answer(request):
+        response = await open_stream(request)
+        await response.write(text_event("Hello", "stop") + end_mark)
+        return response
+
+    deployment.engine.fault = answer
+    status, body = await deployment.ask()
+    assert (status, body["choices"][0]["message"]["content"]) == (200, "Hello")

@@ -154,6 +154,7 @@ async def test_a_request_file_saved_on_windows_gives_the_same_prompt(usual, api,
         ("POST", "/chat/completions", "chat", 404),
         ("POST", "/v1/messages/batches", "messages", 404),
         ("GET", "/a%0Ab", "chat", 404),
+        ("POST", "/v1%2Fcompletions", "chat", 404),
     ],
 )
 async def test_a_wrong_route_is_an_error_of_the_nearest_api(usual, method, path, api, status):

@@ -1,11 +1,13 @@
 """Metrics, the log line, and the headers that reach the engine."""
 
+import os
+
 import pytest
 
 from tests.proxy.server import records
 from tests.proxy.server.scenes import raw_request
 from tests.proxy.server.wire import PATHS, ask, body_for
-from tests.support.proxy import eventually
+from tests.support.proxy import eventually, proxied_engine
 
 SECRET = "s3cret-words"
 
@@ -119,3 +121,12 @@ async def test_an_unusable_request_id_is_replaced(usual, offered):
     given = (await ask(proxy, headers={"X-Request-Id": offered})).headers["X-Request-Id"]
     assert len(given) == 32
     assert engine.requests[0].headers.getall("X-Request-Id") == [given]
+
+
+async def test_answers_go_on_when_the_log_cannot_be_written():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as broken:
+        async with proxied_engine("v3.2", stderr=broken) as (proxy, engine):
+            engine.script = "Still here."
+            assert [(await ask(proxy, stream=stream)).text for stream in (False, True)] == ["Still here."] * 2

@@ -108,7 +108,7 @@ def read(data: bytes, cache: Cache) -> Request:
     tools, left_out_tools = body.read_tools(cache, _read_tools)
     config = body.output_config or OutputConfig()
     messages, effort = list(body.read_each(cache, "system", [body.system], _read_system)[0]), config.effort
-    deferred = {tool.name: tool for tool in tools if tool.deferred}
+    deferred = {tool.name: replace(tool, deferred=False) for tool in tools if tool.deferred}
     for turn in body.read_each(cache, "messages[{}]", body.messages, _read_turn):
         effort = turn.effort or effort
         messages += turn.messages
