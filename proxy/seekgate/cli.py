@@ -12,7 +12,7 @@ import uvloop
 
 from seekgate_rewriters import APIS
 from seekgate_rewriters.errors import RequestError, SetupError
-from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE
+from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILE_NAMES
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -25,7 +25,7 @@ Config = Annotated[Path | None, _option("A YAML settings file.", "FILE", envvar=
 Backend = Annotated[str | None, _option("The engine's address, such as http://127.0.0.1:8000.", "URL")]
 BackendModel = Annotated[str | None, _option("Which model, if the engine lists several.", "ID")]
 Engine = Annotated[str | None, _option("The kind of engine, if it is not recognised.", "KIND")]
-Profile = Annotated[str | None, _option(f"The prompt format: {', '.join([*PROFILES, TEMPLATE])}.", "NAME")]
+Profile = Annotated[str | None, _option(f"The prompt format: {', '.join(PROFILE_NAMES)}.", "NAME")]
 Tokenizer = Annotated[str | None, _option("The checkpoint's folder, or its Hugging Face id.", "SOURCE")]
 ContextLength = Annotated[int | None, _option("The context length, if the engine does not report it.", "N")]
 Grammar = Annotated[str | None, _option(f"The template profile's call markup: {', '.join(OUTPUT_GRAMMARS)}.", "NAME")]

@@ -17,18 +17,14 @@ from pydantic import (
 from pydantic_settings import NoDecode
 from yarl import URL
 
+from seekgate.choices import check_output_grammar, choose
 from seekgate.engine_kinds import KINDS
 from seekgate_rewriters import Defaults
-from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE
+from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILE_NAMES
 
 
 def _one_of(*choices: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if value.lower() not in choices:
-            raise ValueError(f"{value!r} is not one of: {', '.join(choices)}")
-        return value.lower()
-
-    return AfterValidator(check)
+    return AfterValidator(lambda value: choose(choices, value))
 
 
 def _engine_root(value: str) -> str:
@@ -101,7 +97,7 @@ class ModelSettings(Strict):
     backend_ca: File | None = None
     backend_model: Name | None = None
     engine: Annotated[str, _one_of(*KINDS)] | None = None
-    profile: Annotated[str, _one_of(*PROFILES, TEMPLATE)] | None = None
+    profile: Annotated[str, _one_of(*PROFILE_NAMES)] | None = None
     tokenizer: Name | None = None
     context_length: Annotated[int, Field(ge=2)] | None = None
     output_grammar: Annotated[str, _one_of(*OUTPUT_GRAMMARS)] = "none"
@@ -151,8 +147,7 @@ class Settings(ModelSettings):
                 raise ValueError(f"the engine's address is missing; set {place}")
             if len(self.models) > 1 and not model.name:
                 raise ValueError(f"models[{at}] needs a name")
-            if model.output_grammar != "none" and model.profile != TEMPLATE:
-                raise ValueError("output_grammar applies only to the template profile")
+            check_output_grammar(model.output_grammar, model.profile)
         if repeated := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"the model name {min(repeated)!r} is used twice")
         if self.default_model and self.default_model not in names:

@@ -1,7 +1,4 @@
-"""A stand-in tokenizer and fixed model output, for a demonstration that has neither a checkpoint nor a model."""
-
-import json
-from pathlib import Path
+"""Fixed model output, for a demonstration that has no model."""
 
 from seekgate_rewriters.conversation import Message, ToolCall
 from seekgate_rewriters.formats.dsml import DsmlFormat
@@ -18,22 +15,6 @@ _CALL = Message(
     (ToolCall("", TOOL, '{"city": "Hangzhou", "days": 3}'),),
 )
 _ANSWER = Message("assistant", "This answer is scripted: no model is running.", "I am only a script.")
-
-
-def write_byte_tokenizer(folder: Path) -> None:
-    """One token for each byte and each marker."""
-    printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
-    alphabet = [chr(code) for code in (*printable, *range(256, 256 + 256 - len(printable)))]
-    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
-    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
-    tokenizer = {
-        "version": "1.0",
-        "added_tokens": [{"id": 256 + at, "content": text} | flags for at, text in enumerate(PROFILE.format.markers)],
-        "pre_tokenizer": byte_level,
-        "decoder": byte_level,
-        "model": {"type": "BPE", "vocab": {text: at for at, text in enumerate(alphabet)}, "merges": []},
-    }
-    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
 
 
 def recite(prompt: str, wants_json: bool) -> str:

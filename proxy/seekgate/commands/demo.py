@@ -10,12 +10,12 @@ import aiohttp
 from rich.console import Console
 
 from seekgate.commands.render import show_prompt
-from seekgate.commands.scripted_engine import MODEL, scripted_engine
+from seekgate.commands.scripted_engine import MODEL, scripted_engine, write_byte_tokenizer
 from seekgate.server.lifecycle import running, serve_until_signal
 from seekgate.server.listener import listening
 from seekgate.settings import Settings
 from seekgate_rewriters import APIS, Cache, Defaults, make_plan
-from seekgate_rewriters.recital import PROFILE, TOOL, recite, write_byte_tokenizer
+from seekgate_rewriters.recital import PROFILE, TOOL, recite
 
 _REQUEST = {
     "model": MODEL,

@@ -7,23 +7,23 @@ from rich.console import Console
 from rich.text import Text
 
 from seekgate.checkpoints import load_vocabulary, open_checkpoint
+from seekgate.choices import check_output_grammar, choose
 from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, make_plan
-from seekgate_rewriters.errors import SetupError
+from seekgate_rewriters.errors import BadRequestError, SetupError
 from seekgate_rewriters.markers import Marker
-from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, TEMPLATE
+from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILE_NAMES
 from seekgate_rewriters.selfcheck import check_markers
 
 _TERMINAL_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def render(body: bytes, api: str, profile_name: str | None, tokenizer: str | None, output_grammar: str) -> None:
-    for flag, value, choices in (
-        ("--api", api, [*APIS]),
-        ("--profile", profile_name or TEMPLATE, [*PROFILES, TEMPLATE]),
-        ("--output-grammar", output_grammar, [*OUTPUT_GRAMMARS]),
-    ):
-        if value not in choices:
-            raise SetupError(f"{flag} must be one of: {', '.join(choices)}")
+    try:
+        api, output_grammar = choose(APIS, api), choose(OUTPUT_GRAMMARS, output_grammar)
+        profile_name = profile_name and choose(PROFILE_NAMES, profile_name)
+        check_output_grammar(output_grammar, profile_name)
+    except ValueError as error:
+        raise SetupError(str(error)) from None
     request = APIS[api].read(body, Cache(0))
     vocabulary = None
     if tokenizer:
@@ -35,7 +35,10 @@ def render(body: bytes, api: str, profile_name: str | None, tokenizer: str | Non
         profile = PROFILES[profile_name]
     else:
         raise SetupError(f"pass --tokenizer FOLDER_OR_HUB_ID, or --profile with one of: {', '.join(PROFILES)}")
-    plan = make_plan(request, profile, Defaults())
+    try:
+        plan = make_plan(request, profile, Defaults())
+    except BadRequestError as error:
+        raise APIS[api].reword(error) from None
     pieces = plan.pieces()
     if sys.stdout.isatty():
         show_prompt(Console(), pieces)

@@ -9,9 +9,25 @@ from aiohttp import web
 
 from seekgate.server.listener import RequestHandler
 from seekgate_rewriters import Vocabulary
-from seekgate_rewriters.recital import recite
+from seekgate_rewriters.recital import PROFILE, recite
 
 MODEL = "scripted-demo"
+
+
+def write_byte_tokenizer(folder: Path) -> None:
+    """One token for each byte and each marker."""
+    printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    alphabet = [chr(code) for code in (*printable, *range(256, 256 + 256 - len(printable)))]
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
+    tokenizer = {
+        "version": "1.0",
+        "added_tokens": [{"id": 256 + at, "content": text} | flags for at, text in enumerate(PROFILE.format.markers)],
+        "pre_tokenizer": byte_level,
+        "decoder": byte_level,
+        "model": {"type": "BPE", "vocab": {text: at for at, text in enumerate(alphabet)}, "merges": []},
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
 
 
 def scripted_engine(folder: Path) -> RequestHandler:

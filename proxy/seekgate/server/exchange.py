@@ -11,7 +11,6 @@ from seekgate.discovery import Discovered
 from seekgate.engines.completion import Completion
 from seekgate.engines.logprobs import EngineLogprobs
 from seekgate.metrics import OperationMetrics
-from seekgate.model import Model
 from seekgate.server.offload import run_sized
 from seekgate.server.visit import Visit
 from seekgate_rewriters import Generation, Prompter, Transcript
@@ -22,7 +21,7 @@ from seekgate_rewriters.plan import Plan
 
 @dataclass(slots=True)
 class Prepared:
-    model: Model
+    model_name: str
     discovered: Discovered
     plan: Plan
     prompter: Prompter
@@ -35,7 +34,7 @@ class Exchange:
         self._visit, self._metrics, self._discovered, self._plan = visit, metrics, discovered, plan
         self._alternatives = request.logprobs
         self._generations = [Generation(plan, prepared.prompter) for _ in range(request.choices)]
-        name, input_tokens = request.model or prepared.model.name, prepared.prompter.first.length
+        name, input_tokens = prepared.model_name, prepared.prompter.first.length
         self._writer = visit.writer = visit.api.writer(request, name, input_tokens, visit.settings.reasoning_field)
         self._outlet = visit.stream(self._writer.start()) if request.stream else None
         self._transcripts = [] if request.stream else [Transcript() for _ in self._generations]

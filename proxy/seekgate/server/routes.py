@@ -4,9 +4,8 @@ import time
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 from aiohttp import web
 
 from seekgate.metrics import Metrics
@@ -17,6 +16,8 @@ from seekgate.server.relay import relay_completions
 from seekgate.server.visit import Visit
 from seekgate_rewriters import APIS, Cache, Draft, make_plan
 from seekgate_rewriters.apis.base import Api
+from seekgate_rewriters.apis.chat.rendered import describe_rendered
+from seekgate_rewriters.apis.model_list import describe_models
 from seekgate_rewriters.apis.responses.catalog import describe_for_codex
 from seekgate_rewriters.errors import NotFoundError, NoWebSocketError, WrongMethodError
 
@@ -71,20 +72,8 @@ class Routes:
         return visit.json(visit.api.describe_count(prepared.prompter.first.length))
 
     async def _render(self, visit: Visit) -> web.StreamResponse:
-        """In the shape of vLLM's route of the same name."""
         prepared = await self._prepare(visit, generates=False)
-        plan = prepared.plan
-        return visit.json(
-            {
-                "request_id": visit.id,
-                "token_ids": msgspec.Raw(b"[%b]" % prepared.prompter.first.json()),
-                "features": None,
-                "sampling_params": {"max_tokens": plan.max_tokens, **plan.options},
-                "model": plan.request.model or prepared.model.name,
-                "stream": plan.request.stream,
-                "cache_salt": plan.options.get("cache_salt"),
-            }
-        )
+        return visit.json(describe_rendered(visit.id, prepared.model_name, prepared.plan, prepared.prompter.first))
 
     async def _prepare(self, visit: Visit, generates: bool = True) -> Prepared:
         body = await visit.read_body()
@@ -101,7 +90,7 @@ class Routes:
         )
         prompter = await run_sized(draft.unseen_bytes, partial(draft.encode, found.context_length))
         self._metrics.render_of(model.name).observe(time.monotonic() - started)
-        return Prepared(model, found, draft.plan, prompter)
+        return Prepared(request.model or model.name, found, draft.plan, prompter)
 
     async def _list_models(self, visit: Visit) -> web.StreamResponse:
         lengths = {
@@ -111,21 +100,4 @@ class Routes:
         }
         if "client_version" in visit.request.query:
             return visit.json({"models": [describe_for_codex(name, length) for name, length in lengths.items()]})
-        cards = [self._describe_model(name, length) for name, length in lengths.items()]
-        paging = {"has_more": False, "first_id": cards[0]["id"], "last_id": cards[-1]["id"]}
-        return visit.json({"object": "list", "data": cards} | paging)
-
-    def _describe_model(self, name: str, context_length: int | None) -> dict[str, Any]:
-        """With the fields of both OpenAI and Anthropic, who share the route."""
-        return {
-            "id": name,
-            "object": "model",
-            "created": int(self._started.timestamp()),
-            "owned_by": "seekgate",
-            "max_model_len": context_length,
-            "type": "model",
-            "display_name": name,
-            "lifecycle": "active",
-            "created_at": self._started,
-            "max_input_tokens": context_length,
-        }
+        return visit.json(describe_models(lengths, self._started))

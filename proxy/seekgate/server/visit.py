@@ -16,7 +16,7 @@ from seekgate.model import Model, Models
 from seekgate.server.keys import Keys
 from seekgate.server.outlet import Outlet
 from seekgate.settings import Settings
-from seekgate_rewriters.apis.base import Api, Writer
+from seekgate_rewriters.apis.base import Api, Writer, data_event
 from seekgate_rewriters.errors import BadRequestError, RequestError, TooLargeError, UnavailableError
 
 _REQUEST_ID = re.compile(r"[\w.:=/+-]{1,128}", re.ASCII)
@@ -95,13 +95,13 @@ class Visit:
         return self.outlet
 
     async def fail(self, error: RequestError) -> web.StreamResponse:
-        outlet = self.outlet
+        error, outlet = self.api.reword(error), self.outlet
         if outlet and outlet.has_started:
             if self.writer:
                 return await outlet.close(self.writer.fail(error))
             if outlet.content_type.startswith("text/event-stream"):
                 # A relayed stream may have broken off inside an event.
-                return await outlet.close(b"\n\ndata: %b\n\n" % msgspec.json.encode(self.api.describe_error(error)))
+                return await outlet.close(b"\n\n" + data_event(self.api.describe_error(error)))
             outlet.abort()
             return outlet.response
         response = self.json(self.api.describe_error(error), error.status)

@@ -2,8 +2,8 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -15,6 +15,10 @@ from seekgate_rewriters.request import Request
 from seekgate_rewriters.transcript import Transcript, unique_id
 
 to_json = msgspec.json.Encoder().encode
+
+
+def data_event(data: dict[str, Any]) -> bytes:
+    return b"data: %b\n\n" % to_json(data)
 
 
 def named_event(data: dict[str, Any]) -> bytes:
@@ -73,3 +77,9 @@ class Api:
     describe_error: Callable[[RequestError], dict[str, Any]]
     count_path: str | None = None
     describe_count: Callable[[int], dict[str, Any]] = lambda tokens: {"input_tokens": tokens}
+    own_fields: Mapping[str, str] = field(default_factory=dict)
+    """Its own names for the fields that errors outside the readers call by Chat's names."""
+
+    def reword(self, error: RequestError) -> RequestError:
+        own = self.own_fields.get(error.field or "")
+        return type(error)(error.reason, own) if own else error

@@ -50,6 +50,7 @@ REFUSED = [
     (RESPONSES, {"previous_response_id": "resp_1"}, "previous_response_id"),
     (RESPONSES, {"conversation": "conv_1"}, "conversation"),
     (RESPONSES, {"prompt": {"id": "pmpt_1"}}, "prompt"),
+    (RESPONSES, {"continue_final_message": True}, "input"),
     (RESPONSES, {"background": True}, "background"),
     (RESPONSES, {"input": [{"type": "item_reference", "id": "msg_1"}]}, "input[0].type"),
     (RESPONSES, {"input": [QUESTION, {"type": "compaction_trigger"}]}, "input[1].type"),

@@ -37,13 +37,28 @@ def test_a_terminal_shows_real_markers_in_colour_and_no_control_from_the_request
 
 
 def test_the_other_apis():
-    result = render("--api", "responses", "--profile", "v3", stdin={"input": "Hi"})
+    result = render("--api", "responses", "--profile", "V3", stdin={"input": "Hi"})
     assert result.stdout.decode() == "<｜begin▁of▁sentence｜><｜User｜>Hi<｜Assistant｜>"
 
 
 @pytest.mark.parametrize(
     ("args", "body", "message"),
-    [([], BODY, "--profile"), (["--profile", "v9"], BODY, "v4.1"), (["--profile", "v3"], {}, "messages")],
+    [
+        ([], BODY, "--profile"),
+        (["--profile", "v9"], BODY, "v4.1"),
+        (["--profile", "v3"], {}, "messages"),
+        (["--profile", "v3", "--output-grammar", "v4"], BODY, "template"),
+        (
+            ["--profile", "v4-0731", "--api", "responses"],
+            {"input": "Hi", "reasoning": {"effort": 5}},
+            "reasoning.effort: ",
+        ),
+        (
+            ["--profile", "v4-0731", "--api", "messages"],
+            BODY | {"thinking": {"type": "adaptive"}, "output_config": {"effort": 5}},
+            "output_config.effort: ",
+        ),
+    ],
 )
 def test_mistakes_are_named(args, body, message):
     result = render(*args, stdin=body)

@@ -6,9 +6,11 @@ import msgspec
 from msgspec import Meta
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.apis import reading
+from seekgate_rewriters.apis import fields
+from seekgate_rewriters.apis.decoder import RequestDecoder
+from seekgate_rewriters.apis.fields import AnyEffort, TokenCount, TokenLimit, ToolName
+from seekgate_rewriters.apis.items import ItemReader
 from seekgate_rewriters.apis.openai import Parts, read_content
-from seekgate_rewriters.apis.reading import AnyEffort, TokenCount, TokenLimit, ToolName
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.conversation import Message, OutputSchema, Role, Tool, ToolCall
 from seekgate_rewriters.errors import BadRequestError
@@ -108,8 +110,8 @@ class StreamOptions(msgspec.Struct):
     include_usage: bool | None = None
 
 
-class ChatRequest(reading.CommonFields, kw_only=True):
-    messages: reading.Items
+class ChatRequest(fields.CommonFields, kw_only=True):
+    messages: fields.Items
     tool_choice: Literal["none", "auto", "required"] | NamedChoice | AllowedChoice | None = None
     parallel_tool_calls: bool | None = None
     response_format: ResponseFormat | None = None
@@ -119,21 +121,22 @@ class ChatRequest(reading.CommonFields, kw_only=True):
     reasoning: Reasoning | None = None
     max_tokens: TokenLimit | None = None
     max_completion_tokens: TokenLimit | None = None
-    stop: reading.StopString | reading.StopStrings | None = None
+    stop: fields.StopString | fields.StopStrings | None = None
     n: Annotated[int, Meta(ge=1, le=MAX_CHOICES)] | None = None
     logprobs: bool | None = None
-    top_logprobs: reading.Alternatives | None = None
+    top_logprobs: fields.Alternatives | None = None
     stream_options: StreamOptions | None = None
 
 
-_REQUEST = reading.RequestDecoder(ChatRequest, _REFUSED)
+_REQUEST = RequestDecoder(ChatRequest, _REFUSED)
 _MESSAGE = msgspec.json.Decoder(ChatMessage)
 _TOOLS = msgspec.json.Decoder(list[ChatTool] | None)
 
 
 def read(data: bytes, cache: Cache) -> Request:
     body = _REQUEST.decode(data)
-    messages = body.read_each(cache, "messages[{}]", body.messages, _read_message)
+    items = ItemReader(cache, body.cache_salt)
+    messages = items.each("messages[{}]", body.messages, _read_message)
     continues = bool(body.continue_final_message or messages[-1][1])
     if body.add_generation_prompt is False and not continues:
         raise BadRequestError("a turn is always opened, unless continue_final_message is set", "add_generation_prompt")
@@ -143,17 +146,17 @@ def read(data: bytes, cache: Cache) -> Request:
     return Request(
         messages=[message for message, _ in messages],
         model=body.model or "",
-        tools=body.read_tools(cache, _read_tools),
+        tools=items.one("tools", body.tools, _read_tools),
         tool_choice=_read_choice(body.tool_choice),
         parallel_calls=body.parallel_tool_calls is not False,
         schema=_read_format(body.response_format),
         continues=continues,
         thinking=body.thinks(effort, reasoning.enabled),
-        effort=reading.effort_level(effort),
+        effort=fields.effort_level(effort),
         thinking_budget=reasoning.max_tokens if budget is None else budget,
         template_variables=body.chat_template_kwargs or {},
         max_tokens=body.max_completion_tokens or body.max_tokens,
-        stop=reading.stop_strings(body.stop),
+        stop=fields.stop_strings(body.stop),
         options=body.engine_options(),
         choices=body.n or 1,
         logprobs=(body.top_logprobs or 0) if body.logprobs else None,
@@ -184,7 +187,7 @@ def _read_message(data: bytes) -> tuple[Message, bool]:
 def _read_call(call: ChatCall) -> ToolCall:
     namespace = call.namespace or call.function.namespace or ""
     name = _unqualified(call.function.name, namespace, "tool_calls")
-    return ToolCall(call.id or "", name, reading.arguments_text(call.function.arguments), namespace)
+    return ToolCall(call.id or "", name, fields.arguments_text(call.function.arguments), namespace)
 
 
 def _read_tools(data: bytes) -> tuple[Tool, ...]:
@@ -226,4 +229,4 @@ def _read_format(format: ResponseFormat | None) -> OutputSchema | None:
     if format is None:
         return None
     schema = format.json_schema.schema if format.json_schema else None
-    return reading.output_schema(format.type, schema, "response_format.json_schema.schema")
+    return fields.OutputFormat(format.type, schema).read("response_format.json_schema")

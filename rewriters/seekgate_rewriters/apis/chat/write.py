@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seekgate_rewriters.apis.base import Writer, to_json
+from seekgate_rewriters.apis.base import Writer, data_event, to_json
 from seekgate_rewriters.apis.openai import describe_error, describe_logprobs
 from seekgate_rewriters.errors import RequestError
 from seekgate_rewriters.events import Arguments, CallStart, Event, Finish, Reasoning, Text, Usage
@@ -59,7 +59,7 @@ class ChatWriter(Writer):
         return b'%b"choices":[],"usage":%b}\n\n%b' % (self._chunk_head, to_json(_describe_usage(usage)), _DONE)
 
     def fail(self, error: RequestError) -> bytes:
-        return b"data: %b\n\n" % to_json(describe_error(error))
+        return data_event(describe_error(error))
 
     def _head(self, kind: str) -> dict[str, Any]:
         return {"id": f"chatcmpl-{self.id}", "object": kind, "created": self.created, "model": self.model}

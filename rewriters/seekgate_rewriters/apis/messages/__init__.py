@@ -4,4 +4,12 @@ from seekgate_rewriters.apis.base import Api
 from seekgate_rewriters.apis.messages.read import read
 from seekgate_rewriters.apis.messages.write import MessagesWriter, describe_error
 
-API = Api("messages", "/v1/messages", read, MessagesWriter, describe_error, "/v1/messages/count_tokens")
+API = Api(
+    "messages",
+    "/v1/messages",
+    read,
+    MessagesWriter,
+    describe_error,
+    "/v1/messages/count_tokens",
+    own_fields={"response_format": "output_config.format", "reasoning_effort": "output_config.effort"},
+)

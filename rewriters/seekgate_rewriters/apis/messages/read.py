@@ -7,8 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.apis import reading
+from seekgate_rewriters.apis import fields
 from seekgate_rewriters.apis.content import Content
+from seekgate_rewriters.apis.decoder import RequestDecoder
+from seekgate_rewriters.apis.items import ItemReader
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.errors import BadRequestError
@@ -30,7 +32,7 @@ class Source(msgspec.Struct):
 
 
 class MessagesTool(msgspec.Struct):
-    name: reading.ToolName
+    name: fields.ToolName
     type: str | None = None
     description: str | None = None
     input_schema: dict[str, Any] | None = None
@@ -60,14 +62,9 @@ class Block(msgspec.Struct):
     source: Source | str | None = None
 
 
-class OutputFormat(msgspec.Struct):
-    type: Literal["json_schema", "json_object", "text"]
-    schema: dict[str, Any] | None = None
-
-
 class OutputConfig(msgspec.Struct):
-    effort: reading.AnyEffort | None = None
-    format: OutputFormat | None = None
+    effort: fields.AnyEffort | None = None
+    format: fields.OutputFormat | None = None
 
 
 class Turn(msgspec.Struct):
@@ -82,22 +79,22 @@ class Choice(msgspec.Struct):
     disable_parallel_tool_use: bool | None = None
 
 
-class MessagesRequest(reading.CommonFields, kw_only=True):
-    messages: reading.Items
-    system: msgspec.Raw = reading.NULL
+class MessagesRequest(fields.CommonFields, kw_only=True):
+    messages: fields.Items
+    system: msgspec.Raw = fields.NULL
     tool_choice: Choice | None = None
     output_config: OutputConfig | None = None
-    output_format: OutputFormat | None = None
-    max_tokens: reading.TokenLimit | None = None
-    stop_sequences: reading.StopStrings | None = None
+    output_format: fields.OutputFormat | None = None
+    max_tokens: fields.TokenLimit | None = None
+    stop_sequences: fields.StopStrings | None = None
 
 
 class ReadTurn(NamedTuple):
     messages: list[Message]
-    effort: reading.AnyEffort | None
+    effort: fields.AnyEffort | None
 
 
-_REQUEST = reading.RequestDecoder(MessagesRequest, _REFUSED)
+_REQUEST = RequestDecoder(MessagesRequest, _REFUSED)
 _TURN = msgspec.json.Decoder(Turn)
 _SYSTEM = msgspec.json.Decoder(str | list[Block] | None)
 _TOOLS = msgspec.json.Decoder(list[MessagesTool] | None)
@@ -105,11 +102,12 @@ _TOOLS = msgspec.json.Decoder(list[MessagesTool] | None)
 
 def read(data: bytes, cache: Cache) -> Request:
     body = _REQUEST.decode(data)
-    tools, left_out_tools = body.read_tools(cache, _read_tools)
+    items = ItemReader(cache, body.cache_salt)
+    tools, left_out_tools = items.one("tools", body.tools, _read_tools)
     config = body.output_config or OutputConfig()
-    messages, effort = list(body.read_each(cache, "system", [body.system], _read_system)[0]), config.effort
+    messages, effort = list(items.one("system", body.system, _read_system)), config.effort
     deferred = {tool.name: replace(tool, deferred=False) for tool in tools if tool.deferred}
-    for turn in body.read_each(cache, "messages[{}]", body.messages, _read_turn):
+    for turn in items.each("messages[{}]", body.messages, _read_turn):
         effort = turn.effort or effort
         messages += turn.messages
     messages = [_load_tools(message, deferred) if message.tools else message for message in messages]
@@ -124,15 +122,15 @@ def read(data: bytes, cache: Cache) -> Request:
             (("", choice.name),) if choice.type == "tool" else (),
         ),
         parallel_calls=not choice.disable_parallel_tool_use,
-        schema=reading.output_schema(format.type, format.schema, "output_config.format.schema") if format else None,
+        schema=format.read("output_config.format") if format else None,
         continues=messages[-1].role == "assistant" and not messages[-1].calls,
         # Claude Code switches thinking off by leaving the field out.
         thinking=bool(body.thinks(None)),
-        effort=reading.effort_level(body.effort(effort)),
+        effort=fields.effort_level(body.effort(effort)),
         thinking_budget=body.thinking_budget(),
         template_variables=body.chat_template_kwargs or {},
         max_tokens=body.max_tokens,
-        stop=reading.stop_strings(body.stop_sequences),
+        stop=fields.stop_strings(body.stop_sequences),
         options=body.engine_options(),
         stream=bool(body.stream),
         left_out_tools=left_out_tools,
@@ -165,7 +163,7 @@ def _read_turn(data: bytes) -> ReadTurn:
 
 def _read_assistant(blocks: list[Block]) -> Message:
     reasoning = [block.thinking for block in blocks if block.type == "thinking"]
-    calls = [ToolCall(b.id, b.name, reading.arguments_text(b.input)) for b in blocks if b.type == "tool_use"]
+    calls = [ToolCall(b.id, b.name, fields.arguments_text(b.input)) for b in blocks if b.type == "tool_use"]
     rest = [block for block in blocks if block.type not in ("thinking", "redacted_thinking", "tool_use")]
     return replace(_message("assistant", rest), reasoning="\n\n".join(reasoning), calls=tuple(calls))
 
@@ -253,4 +251,4 @@ def _read_tool(tool: MessagesTool, can_defer: bool, field: str) -> Tool:
     if tool.type not in (None, "custom") and tool.input_schema is None:
         raise BadRequestError("only Claude knows this tool's schema; give an input_schema", f"{field}.type")
     deferred = can_defer and bool(tool.defer_loading)
-    return reading.function_tool(tool.name, tool.description, tool.input_schema, deferred=deferred)
+    return fields.function_tool(tool.name, tool.description, tool.input_schema, deferred=deferred)

@@ -13,4 +13,5 @@ API = Api(
     describe_error,
     "/v1/responses/input_tokens",
     lambda tokens: {"object": "response.input_tokens", "input_tokens": tokens},
+    own_fields={"messages": "input", "response_format": "text.format", "reasoning_effort": "reasoning.effort"},
 )

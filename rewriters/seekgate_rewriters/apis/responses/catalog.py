@@ -3,6 +3,7 @@
 from importlib.resources import files
 from typing import Any
 
+_INSTRUCTIONS = (files(__package__) / "codex_instructions.md").read_text("utf-8")
 _EFFORTS = {
     "none": "Answer without thinking",
     "low": "Think briefly",
@@ -29,5 +30,5 @@ def describe_for_codex(name: str, context_length: int | None) -> dict[str, Any]:
         "experimental_supported_tools": [],
         "input_modalities": ["text"],
         # These replace Codex's own system prompt.
-        "base_instructions": (files(__package__) / "codex_instructions.md").read_text("utf-8"),
+        "base_instructions": _INSTRUCTIONS,
     }

@@ -8,7 +8,9 @@ from typing import Any, Literal
 import msgspec
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.apis import reading
+from seekgate_rewriters.apis import fields
+from seekgate_rewriters.apis.decoder import RequestDecoder
+from seekgate_rewriters.apis.items import ItemReader
 from seekgate_rewriters.apis.openai import Parts, read_content
 from seekgate_rewriters.apis.responses.tools import SEARCH_TOOL, ResponsesTool, own_namespace, read_tools
 from seekgate_rewriters.cache import Cache
@@ -49,35 +51,30 @@ class ChosenTool(msgspec.Struct):
     tools: "list[ChosenTool]" = []
 
 
-class TextFormat(msgspec.Struct):
-    type: Literal["text", "json_object", "json_schema"]
-    schema: dict[str, Any] | None = None
-
-
 class TextOptions(msgspec.Struct):
-    format: TextFormat | None = None
+    format: fields.OutputFormat | None = None
 
 
 class Reasoning(msgspec.Struct):
-    effort: reading.AnyEffort | None = None
+    effort: fields.AnyEffort | None = None
 
 
-class ResponsesRequest(reading.CommonFields, kw_only=True):
-    input: str | reading.Items
+class ResponsesRequest(fields.CommonFields, kw_only=True):
+    input: str | fields.Items
     instructions: str | None = None
     tool_choice: Literal["none", "auto", "required"] | ChosenTool | None = None
     parallel_tool_calls: bool | None = None
     text: TextOptions | None = None
     reasoning: Reasoning | None = None
-    max_output_tokens: reading.TokenLimit | None = None
-    stop: reading.StopString | reading.StopStrings | None = None
+    max_output_tokens: fields.TokenLimit | None = None
+    stop: fields.StopString | fields.StopStrings | None = None
     continue_final_message: bool | None = None
-    top_logprobs: reading.Alternatives | None = None
+    top_logprobs: fields.Alternatives | None = None
     include: list[str] | None = None
     metadata: dict[str, str] | None = None
 
 
-_REQUEST = reading.RequestDecoder(ResponsesRequest, _REFUSED)
+_REQUEST = RequestDecoder(ResponsesRequest, _REFUSED)
 _ITEM = msgspec.json.Decoder(Item)
 _TOOLS = msgspec.json.Decoder(list[ResponsesTool] | None)
 _ANY = msgspec.json.Decoder()
@@ -85,12 +82,13 @@ _ANY = msgspec.json.Decoder()
 
 def read(data: bytes, cache: Cache) -> Request:
     body = _REQUEST.decode(data)
+    items = ItemReader(cache, body.cache_salt)
     messages = [Message("system", body.instructions)] if body.instructions else []
     if isinstance(body.input, str):
         messages.append(Message("user", body.input))
     else:
-        messages += _merge_turns(body.read_each(cache, "input[{}]", body.input, _read_item))
-    tools, left_out_tools, echoed_tools = body.read_tools(cache, _read_tools)
+        messages += _merge_turns(items.each("input[{}]", body.input, _read_item))
+    tools, left_out_tools, echoed_tools = items.one("tools", body.tools, _read_tools)
     effort = body.effort(body.reasoning.effort if body.reasoning else None)
     format = body.text.format if body.text else None
     wants_logprobs = body.top_logprobs or "message.output_text.logprobs" in (body.include or ())
@@ -100,14 +98,14 @@ def read(data: bytes, cache: Cache) -> Request:
         tools=tools,
         tool_choice=_read_choice(body.tool_choice),
         parallel_calls=body.parallel_tool_calls is not False,
-        schema=reading.output_schema(format.type, format.schema, "text.format.schema") if format else None,
+        schema=format.read("text.format") if format else None,
         continues=bool(body.continue_final_message),
         thinking=body.thinks(effort),
-        effort=reading.effort_level(effort),
+        effort=fields.effort_level(effort),
         thinking_budget=body.thinking_budget(),
         template_variables=body.chat_template_kwargs or {},
         max_tokens=body.max_output_tokens,
-        stop=reading.stop_strings(body.stop),
+        stop=fields.stop_strings(body.stop),
         options=body.engine_options(),
         logprobs=(body.top_logprobs or 0) if wants_logprobs else None,
         stream=bool(body.stream),
@@ -136,13 +134,13 @@ def _merge_turns(items: list[Message]) -> Iterator[Message]:
         for item in run:
             # Text after calls belongs to their turn; new reasoning, or a second answer, starts another.
             if (reasoning or text or calls) if item.reasoning else (item.text and text and not calls):
-                yield Message(role, text, reasoning, tuple(calls), "", (), lost)
+                yield Message(role, text, reasoning, tuple(calls), lost_attachment=lost)
                 reasoning, text, lost, calls = "", "", False, []
             if item.text:
                 text += f"\n\n{item.text}" if text else item.text
             reasoning, lost = reasoning or item.reasoning, lost or item.lost_attachment
             calls += item.calls
-        yield Message(role, text, reasoning, tuple(calls), "", (), lost)
+        yield Message(role, text, reasoning, tuple(calls), lost_attachment=lost)
 
 
 def _read_item(data: bytes) -> Message:
@@ -159,7 +157,7 @@ def _read_item(data: bytes) -> Message:
         case "function_call" | "custom_tool_call" | "tool_search_call":
             arguments = {"input": item.input} if item.type == "custom_tool_call" else item.arguments
             name = SEARCH_TOOL if item.type == "tool_search_call" else item.name or ""
-            call = ToolCall(call_id, name, reading.arguments_text(arguments), own_namespace(item.namespace))
+            call = ToolCall(call_id, name, fields.arguments_text(arguments), own_namespace(item.namespace))
             return Message("assistant", calls=(call,))
         case "function_call_output" | "custom_tool_call_output":
             content = read_content(item.output, "output")

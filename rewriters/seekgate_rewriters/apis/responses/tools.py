@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from seekgate_rewriters.apis import reading
+from seekgate_rewriters.apis import fields
 from seekgate_rewriters.conversation import Tool
 from seekgate_rewriters.errors import BadRequestError
 
@@ -28,7 +28,7 @@ class InputFormat(msgspec.Struct):
 
 class ResponsesTool(msgspec.Struct):
     type: str = "function"
-    name: reading.ToolName | None = None
+    name: fields.ToolName | None = None
     description: str | None = None
     parameters: dict[str, Any] | None = None
     format: InputFormat | None = None
@@ -62,7 +62,7 @@ def _read(offered: list[ResponsesTool], parent: ResponsesTool, can_defer: bool, 
         if tool.is_hosted:
             continue
         if tool.type == SEARCH_TOOL:
-            yield reading.function_tool(SEARCH_TOOL, tool.description, tool.parameters, "search")
+            yield fields.function_tool(SEARCH_TOOL, tool.description, tool.parameters, "search")
             continue
         if tool.name is None:
             raise BadRequestError("a tool needs a name", f"{field}[{at}].name")
@@ -75,9 +75,9 @@ def _read(offered: list[ResponsesTool], parent: ResponsesTool, can_defer: bool, 
             "deferred": can_defer and bool(tool.defer_loading),
         }
         if tool.type == "custom":
-            yield reading.function_tool(tool.name, _describe_custom(tool), _FREE_TEXT, "custom", **place)
+            yield fields.function_tool(tool.name, _describe_custom(tool), _FREE_TEXT, "custom", **place)
         else:
-            yield reading.function_tool(tool.name, tool.description, tool.parameters, "function", **place)
+            yield fields.function_tool(tool.name, tool.description, tool.parameters, "function", **place)
 
 
 def _describe_custom(tool: ResponsesTool) -> str:

@@ -1,6 +1,6 @@
 """Responses replies. The final response is built from the same parts as the events before it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -10,13 +10,20 @@ from seekgate_rewriters.errors import BadRequestError, RequestError
 from seekgate_rewriters.events import Logprob, Usage
 from seekgate_rewriters.transcript import Part, Transcript
 
-# For each kind of item: its type, its id's prefix, the stem of its events, and the field that holds its text.
+
+class _ItemKind(NamedTuple):
+    type: str
+    id_prefix: str
+    event_stem: str
+    text_field: str
+
+
 _ITEMS = {
-    "reasoning": ("reasoning", "rs", "response.reasoning_text", "text"),
-    "text": ("message", "msg", "response.output_text", "text"),
-    "function": ("function_call", "fc", "response.function_call_arguments", "arguments"),
-    "custom": ("custom_tool_call", "ctc", "response.custom_tool_call_input", "input"),
-    "search": ("tool_search_call", "tsc", "", "arguments"),
+    "reasoning": _ItemKind("reasoning", "rs", "response.reasoning_text", "text"),
+    "text": _ItemKind("message", "msg", "response.output_text", "text"),
+    "function": _ItemKind("function_call", "fc", "response.function_call_arguments", "arguments"),
+    "custom": _ItemKind("custom_tool_call", "ctc", "response.custom_tool_call_input", "input"),
+    "search": _ItemKind("tool_search_call", "tsc", "", "arguments"),
 }
 
 
@@ -37,7 +44,7 @@ class ResponsesWriter(PartWriter):
         self._emit_for_item("response.output_item.added", item=_describe_item(part, done=False))
         if part.kind != "call":
             self._emit_for_part("response.content_part.added", part, part=_describe_content(part, ""))
-        stem = _row(part)[2]
+        stem = _row(part).event_stem
         # All of a delta event but its last two fields, written once for each part instead of once for each token.
         self._delta_head = named_event({"type": f"{stem}.delta", **self._place(part)})[:-3] if stem else b""
 
@@ -112,12 +119,12 @@ class ResponsesWriter(PartWriter):
         }
 
 
-def _row(part: Part) -> tuple[str, str, str, str]:
+def _row(part: Part) -> _ItemKind:
     return _ITEMS[part.call.kind if part.kind == "call" else part.kind]
 
 
 def _item_id(part: Part) -> str:
-    return f"{_row(part)[1]}_{part.id}"
+    return f"{_row(part).id_prefix}_{part.id}"
 
 
 def _describe_item(part: Part, done: bool) -> dict[str, Any]:

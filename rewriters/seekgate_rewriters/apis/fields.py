@@ -1,19 +1,14 @@
-"""What the three request readers share."""
+"""The fields that every API's requests share: their limits, and what they mean."""
 
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Raw
-from xxhash import xxh3_64_intdigest
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.conversation import Effort, OutputSchema, Tool, ToolKind
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.parsing.grammar import MAX_NAME_LENGTH
-
-T = TypeVar("T")
 
 MAX_MESSAGES = 100_000
 NULL = Raw(b"null")
@@ -37,26 +32,6 @@ _EFFORTS: dict[str, Effort] = {
     "high": "high",
     "xhigh": "high",
     "max": "max",
-}
-
-_USE_FORMAT = "this constraint is not supported; use the API's own output format"
-# The engines' extensions that would change the answer.
-_REFUSED = {
-    "chat_template": "a request cannot bring its own template",
-    "guided_json": _USE_FORMAT,
-    "guided_regex": _USE_FORMAT,
-    "guided_choice": _USE_FORMAT,
-    "guided_grammar": _USE_FORMAT,
-    "structured_outputs": _USE_FORMAT,
-    "grammar": _USE_FORMAT,
-    "json_schema": _USE_FORMAT,
-    "regex": _USE_FORMAT,
-    "ebnf": _USE_FORMAT,
-    "stop_token_ids": "this is not supported; use stop",
-    "bad_words": "this is not supported; use logit_bias",
-    "allowed_token_ids": "this is not supported; use logit_bias",
-    "use_beam_search": "beam search is not supported",
-    "truncate_prompt_tokens": "the prompt is never truncated",
 }
 
 
@@ -124,62 +99,17 @@ class CommonFields(EngineOptions, kw_only=True):
         )
         return switches
 
-    def read_each(self, cache: Cache, field: str, items: Sequence[Raw], read: Callable[[bytes], T]) -> list[T]:
-        """Validates and converts only the items that have not been seen before. `field` has a place for the index."""
-        scope, digests = (read, self.cache_salt), list(map(xxh3_64_intdigest, items))
-        values: list[T] = []
-        for item, seen in zip(items, cache.find(scope, digests), strict=True):
-            # Digests can collide, so only the whole text settles it.
-            if seen is None or seen.item != item:
-                data, index = bytes(item), len(values)
-                seen = _Seen(Raw(data), _read_in_place(read, data, field, index))
-                # The item, and its text in up to two encodings.
-                cache.store(scope, digests[index], seen, 3 * len(data))
-            values.append(seen.value)
-        return values
 
-    def read_tools(self, cache: Cache, read: Callable[[bytes], T]) -> T:
-        return self.read_each(cache, "tools", [self.tools], read)[0]
+class OutputFormat(msgspec.Struct):
+    type: Literal["text", "json_object", "json_schema"]
+    schema: dict[str, Any] | None = None
 
-
-class _Seen(msgspec.Struct, gc=False):
-    item: Raw
-    value: Any
-
-
-def _read_in_place(read: Callable[[bytes], T], data: bytes, field: str, index: int) -> T:
-    """An error names the field from the top of the request."""
-    try:
-        return read(data)
-    except RecursionError:
-        raise BadRequestError(jsontext.TOO_DEEP, field.format(index)) from None
-    except BadRequestError as error:
-        inner = error.field or ""
-        path = field.format(index) + ("" if inner[:1] in "[" else ".") + inner
-        raise BadRequestError(error.reason, path) from None
-
-
-Body = TypeVar("Body", bound=CommonFields)
-
-
-class RequestDecoder(Generic[Body]):
-    """`refused` holds the fields that would change the answer and cannot be honoured, each with its reason."""
-
-    def __init__(self, shape: type[Body], refused: dict[str, str]) -> None:
-        refused = _REFUSED | refused
-        with_refused = msgspec.defstruct(
-            shape.__name__, [(f, Any, None) for f in refused], bases=(shape,), kw_only=True
-        )
-        # Not strict, like the engines' own servers: a computed limit arrives as 1000.0, and a templated one as "1000".
-        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(with_refused, strict=False)
-        self._refused = refused
-
-    def decode(self, data: bytes) -> Body:
-        body: Body = jsontext.read_body(self._decoder, data)
-        for field, reason in self._refused.items():
-            if getattr(body, field) not in (None, False, [], ""):
-                raise BadRequestError(reason, field)
-        return body
+    def read(self, field: str) -> OutputSchema | None:
+        if self.type != "json_schema":
+            return OutputSchema(None) if self.type == "json_object" else None
+        if self.schema is None:
+            raise BadRequestError("a JSON schema is required", f"{field}.schema")
+        return OutputSchema(jsontext.spell(self.schema))
 
 
 def effort_level(effort: str | int | None) -> Effort | None:
@@ -188,14 +118,6 @@ def effort_level(effort: str | int | None) -> Effort | None:
 
 def stop_strings(stop: str | list[str] | None) -> tuple[str, ...]:
     return tuple(filter(None, [stop] if isinstance(stop, str) else stop or ()))
-
-
-def output_schema(kind: str, schema: dict[str, Any] | None, field: str) -> OutputSchema | None:
-    if kind != "json_schema":
-        return OutputSchema(None) if kind == "json_object" else None
-    if schema is None:
-        raise BadRequestError("a JSON schema is required", field)
-    return OutputSchema(jsontext.spell(schema))
 
 
 def function_tool(
