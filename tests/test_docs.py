@@ -8,9 +8,9 @@ from typing import get_args
 
 import pytest
 
-from seekgate.metrics import Metrics
+from seekgate.telemetry.metrics import Metrics
 from seekgate_rewriters import PROFILES, Cache
-from seekgate_rewriters.normalise import Rewrite
+from seekgate_rewriters.prompt.normalise import Rewrite
 from tests.rewriters.rig import SHELL, offer, prompt
 from tests.support.proxy import SEEKGATE
 

@@ -12,7 +12,7 @@ import uvloop
 
 from seekgate_rewriters import APIS
 from seekgate_rewriters.errors import RequestError, SetupError
-from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILE_NAMES
+from seekgate_rewriters.families.profiles import OUTPUT_GRAMMARS, PROFILE_NAMES
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -41,8 +41,8 @@ def _reporting_errors() -> Iterator[None]:
 
 
 def _settings(context: typer.Context) -> Any:
-    from seekgate.logs import configure_logs
-    from seekgate.settings_sources import load_settings
+    from seekgate.settings.sources import load_settings
+    from seekgate.telemetry.logs import configure_logs
 
     flags = dict(context.params)
     file = flags.pop("config")
@@ -125,8 +125,8 @@ def render(
 @app.command()
 def demo(port: Annotated[int, typer.Option(min=0, max=65535, help="The port to serve on.")] = 8080) -> None:
     """Try the proxy in front of a scripted engine: no GPU, network or download."""
-    from seekgate.commands.demo import demo
-    from seekgate.logs import configure_logs
+    from seekgate.commands.demo.command import demo
+    from seekgate.telemetry.logs import configure_logs
 
     configure_logs("warning")
     with _reporting_errors():

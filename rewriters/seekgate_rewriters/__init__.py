@@ -6,14 +6,14 @@ reply ◄─ Api.writer ◄─ events ◄─ Leg.feed ◄─ text, for each of G
 
 from seekgate_rewriters.apis import APIS
 from seekgate_rewriters.cache import Cache
-from seekgate_rewriters.checkpoint import Checkpoint
-from seekgate_rewriters.generation import Generation
-from seekgate_rewriters.plan import make_plan
-from seekgate_rewriters.profiles import PROFILES
-from seekgate_rewriters.prompt import Draft, Prompter
-from seekgate_rewriters.request import Defaults
-from seekgate_rewriters.transcript import Transcript
-from seekgate_rewriters.vocabulary import Vocabulary
+from seekgate_rewriters.families.checkpoint import Checkpoint
+from seekgate_rewriters.families.profiles import PROFILES
+from seekgate_rewriters.generation.generation import Generation
+from seekgate_rewriters.prompt.encode import Draft, Prompter
+from seekgate_rewriters.prompt.plan import make_plan
+from seekgate_rewriters.prompt.tokenizer import Vocabulary
+from seekgate_rewriters.types.accumulator import Transcript
+from seekgate_rewriters.types.request import Defaults
 
 __all__ = [
     "APIS",

@@ -1,9 +1,9 @@
 """Fixed model output, for a demonstration that has no model."""
 
-from seekgate_rewriters.conversation import Message, ToolCall
-from seekgate_rewriters.formats.dsml import DsmlFormat
-from seekgate_rewriters.markers import END_THINK, EOS, THINK
-from seekgate_rewriters.profiles import PROFILES
+from seekgate_rewriters.families.deepseek.dsml import DsmlFormat
+from seekgate_rewriters.families.profiles import PROFILES
+from seekgate_rewriters.types.conversation import Message, ToolCall
+from seekgate_rewriters.types.marker import END_THINK, EOS, THINK
 
 PROFILE = PROFILES["v4.1"]
 TOOL = "get_weather"

@@ -6,9 +6,9 @@ import tomllib
 import pytest
 import yaml
 
-from seekgate.engine_kinds import KINDS
-from seekgate.settings import ModelSettings, RequestDefaults, Settings
-from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE
+from seekgate.engines.kinds import KINDS
+from seekgate.settings.schema import ModelSettings, RequestDefaults, Settings
+from seekgate_rewriters.families.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE
 from tests.charts.tools import (
     EVERYTHING,
     EXAMPLES,

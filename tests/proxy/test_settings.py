@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from seekgate.settings import RequestDefaults, Settings
-from seekgate.settings_sources import load_settings
+from seekgate.settings.schema import RequestDefaults, Settings
+from seekgate.settings.sources import load_settings
 from seekgate_rewriters.errors import SetupError
 from tests.support.proxy import run_seekgate
 

@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 
 from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, Draft, Generation, Transcript, Vocabulary, make_plan
-from seekgate_rewriters.conversation import Tool
 from seekgate_rewriters.parsing.parser import Parser
+from seekgate_rewriters.types.conversation import Tool
 from tests.support.checkpoints import checkpoint
 
 CASES = Path(__file__).parents[1] / "fixtures/cases"

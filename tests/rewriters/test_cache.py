@@ -38,7 +38,7 @@ def test_tenants_share_no_entry():
 
 def test_messages_with_one_digest_stay_apart(monkeypatch):
     expected = [ids(conversation(3, tag)) for tag in "aba"]
-    monkeypatch.setattr("seekgate_rewriters.apis.items.xxh3_64_intdigest", lambda item: 0)
+    monkeypatch.setattr("seekgate_rewriters.apis.shared.cached_parts.xxh3_64_intdigest", lambda item: 0)
     cache = Cache(1 << 26)
     assert [ids(conversation(3, tag), cache=cache) for tag in "aba"] == expected
 

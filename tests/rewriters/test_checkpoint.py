@@ -4,7 +4,7 @@ import pytest
 
 from seekgate_rewriters import PROFILES, Checkpoint, Defaults
 from seekgate_rewriters.errors import SetupError
-from seekgate_rewriters.selfcheck import check_defaults, check_markers
+from seekgate_rewriters.prompt.checks import check_defaults, check_markers
 from tests.rewriters.rig import vocabulary
 
 V31 = "{% if thinking %}<｜Assistant｜><think>{% endif %}</think>"

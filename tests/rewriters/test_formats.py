@@ -5,7 +5,7 @@ from transformers import PreTrainedTokenizerFast
 
 from seekgate_rewriters import PROFILES, Cache
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.markers import Marker
+from seekgate_rewriters.types.marker import Marker
 from tests.rewriters.rig import CASES, SHELL, cases, ids, offer, plan, profile_of, prompt, vocabulary
 from tests.support.checkpoints import checkpoint, reference_tokenizer
 

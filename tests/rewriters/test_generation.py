@@ -2,7 +2,7 @@ import pytest
 
 from seekgate_rewriters import Cache, Draft, Generation
 from seekgate_rewriters.errors import ContextOverflowError, EngineError
-from seekgate_rewriters.events import Logprob, Text
+from seekgate_rewriters.types.events import Logprob, Text
 from tests.rewriters.rig import SHELL, Recital, ids, offer, plan, vocabulary
 
 ASK = {"messages": [{"role": "user", "content": "Go"}]}

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seekgate_rewriters import PROFILES
-from seekgate_rewriters.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.parsing.parser import Parser
+from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
 from tests.rewriters.rig import SHELL, cases, cuttings, parse, profile_of, prompt, summarise
 from tests.stress.fuzz_parser import check_one
 

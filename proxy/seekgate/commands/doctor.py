@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from seekgate.clock import tick_every_second
-from seekgate.discovery import TOKENIZER_FIX, Discovered, discover
-from seekgate.engines.backend import Backend
-from seekgate.settings import ModelSettings, Settings
+from seekgate.engines.client import Backend
+from seekgate.models.discovery import TOKENIZER_FIX, Discovered, discover
+from seekgate.settings.schema import ModelSettings, Settings
+from seekgate.transport.clock import tick_every_second
 from seekgate_rewriters import APIS, Cache, make_plan
 from seekgate_rewriters.errors import BadRequestError, RequestError, SetupError
 
@@ -42,7 +42,7 @@ async def doctor(settings: Settings) -> bool:
     console, healthy = Console(highlight=False), True
     settings = settings.model_copy(update={"first_token_timeout": _TIMEOUT, "idle_timeout": _TIMEOUT})
     for model in settings.models:
-        backend = Backend(model)
+        backend = Backend(model.engine_address())
         clock = asyncio.create_task(tick_every_second(backend.pool.tick))
         findings = [row async for row in _examine(backend, model, settings)]
         clock.cancel()

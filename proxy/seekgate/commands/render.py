@@ -6,13 +6,13 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-from seekgate.checkpoints import load_vocabulary, open_checkpoint
-from seekgate.choices import check_output_grammar, choose
+from seekgate.models.hub import load_vocabulary, open_checkpoint
+from seekgate.settings.validation import check_output_grammar, choose
 from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, make_plan
 from seekgate_rewriters.errors import BadRequestError, SetupError
-from seekgate_rewriters.markers import Marker
-from seekgate_rewriters.profiles import OUTPUT_GRAMMARS, PROFILE_NAMES
-from seekgate_rewriters.selfcheck import check_markers
+from seekgate_rewriters.families.profiles import OUTPUT_GRAMMARS, PROFILE_NAMES
+from seekgate_rewriters.prompt.checks import check_markers
+from seekgate_rewriters.types.marker import Marker
 
 _TERMINAL_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

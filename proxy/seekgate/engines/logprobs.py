@@ -4,7 +4,7 @@ from itertools import zip_longest
 
 import msgspec
 
-from seekgate_rewriters.events import Logprob
+from seekgate_rewriters.types.events import Logprob
 
 # OpenAI's value for a token that is all but impossible, which JSON cannot hold as minus infinity.
 _FLOOR = -9999.0

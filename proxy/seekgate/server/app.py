@@ -7,13 +7,13 @@ from collections.abc import Awaitable
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from seekgate.logs import describe_exception, log
-from seekgate.metrics import Metrics
-from seekgate.model import Models
-from seekgate.server.keys import Keys
+from seekgate.models.served import Models
+from seekgate.server.auth import Keys
+from seekgate.server.context import Visit
 from seekgate.server.routes import Route, Routes
-from seekgate.server.visit import Visit
-from seekgate.settings import Settings
+from seekgate.settings.schema import Settings
+from seekgate.telemetry.logs import describe_exception, log
+from seekgate.telemetry.metrics import Metrics
 from seekgate_rewriters import Cache
 from seekgate_rewriters.errors import RequestError, UnavailableError
 

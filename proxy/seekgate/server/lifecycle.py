@@ -5,12 +5,12 @@ import contextlib
 import signal
 from collections.abc import AsyncIterator
 
-from seekgate.clock import tick_every_second
-from seekgate.logs import log
 from seekgate.process import prepare_process
 from seekgate.server.app import App
-from seekgate.server.listener import listening
-from seekgate.settings import Settings
+from seekgate.settings.schema import Settings
+from seekgate.telemetry.logs import log
+from seekgate.transport.clock import tick_every_second
+from seekgate.transport.listener import listening
 from seekgate_rewriters.errors import UnavailableError
 
 

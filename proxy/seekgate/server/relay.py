@@ -3,12 +3,12 @@
 import msgspec
 from aiohttp import web
 
-from seekgate.engines.connection import Call
-from seekgate.engines.failures import translate_failure
-from seekgate.model import Models
+from seekgate.engines.errors import translate_failure
+from seekgate.models.served import Models
+from seekgate.server.context import Visit
 from seekgate.server.offload import reading_size, run_sized
-from seekgate.server.outlet import Outlet
-from seekgate.server.visit import Visit
+from seekgate.transport.pool import Call
+from seekgate.transport.response_stream import Outlet
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import BadRequestError
 

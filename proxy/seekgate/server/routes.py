@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from seekgate.metrics import Metrics
-from seekgate.model import Models
-from seekgate.server.exchange import Exchange, Prepared
+from seekgate.models.served import Models
+from seekgate.server.context import Visit
+from seekgate.server.generate import Exchange, Prepared
 from seekgate.server.offload import reading_size, run_sized
 from seekgate.server.relay import relay_completions
-from seekgate.server.visit import Visit
+from seekgate.telemetry.metrics import Metrics
 from seekgate_rewriters import APIS, Cache, Draft, make_plan
-from seekgate_rewriters.apis.base import Api
 from seekgate_rewriters.apis.chat.rendered import describe_rendered
 from seekgate_rewriters.apis.model_list import describe_models
 from seekgate_rewriters.apis.responses.catalog import describe_for_codex
+from seekgate_rewriters.apis.shared.base import Api
 from seekgate_rewriters.errors import NotFoundError, NoWebSocketError, WrongMethodError
 
 

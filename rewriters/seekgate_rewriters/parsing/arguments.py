@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.conversation import Tool
-from seekgate_rewriters.events import Arguments, Event
+from seekgate_rewriters.types.conversation import Tool
+from seekgate_rewriters.types.events import Arguments, Event
 
 _WRAPPERS = ("arguments", "input")
 _JSON_TYPES = {"n": "null", "t": "boolean", "f": "boolean", "[": "array", "{": "object", '"': "string"}

@@ -5,12 +5,12 @@ from typing import Literal
 
 import regex
 
-from seekgate_rewriters.conversation import Tool
-from seekgate_rewriters.events import CallEnd, CallOutcome, CallStart, Event, Reasoning, Text
 from seekgate_rewriters.parsing.arguments import FreeText, JsonObject
 from seekgate_rewriters.parsing.call import CallReader
-from seekgate_rewriters.parsing.grammar import LEADING_THINK_TAG, CallSyntax, call_states, prose_states
+from seekgate_rewriters.parsing.patterns import LEADING_THINK_TAG, CallSyntax, call_states, prose_states
 from seekgate_rewriters.parsing.stops import StopStrings
+from seekgate_rewriters.types.conversation import Tool
+from seekgate_rewriters.types.events import CallEnd, CallOutcome, CallStart, Event, Reasoning, Text
 
 # Mid-answer: the prompt ends in a prefix of the answer, so a leading think tag is text.
 Start = Literal["reasoning", "content", "mid_answer"]

@@ -5,7 +5,7 @@ import socket
 import uvloop
 from aiohttp import web
 
-from seekgate.server.listener import listening
+from seekgate.transport.listener import listening
 
 CONNECTIONS = 100
 

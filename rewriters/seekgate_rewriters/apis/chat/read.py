@@ -6,15 +6,15 @@ import msgspec
 from msgspec import Meta
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.apis import fields
-from seekgate_rewriters.apis.decoder import RequestDecoder
-from seekgate_rewriters.apis.fields import AnyEffort, TokenCount, TokenLimit, ToolName
-from seekgate_rewriters.apis.items import ItemReader
-from seekgate_rewriters.apis.openai import Parts, read_content
+from seekgate_rewriters.apis.shared import fields
+from seekgate_rewriters.apis.shared.cached_parts import ItemReader
+from seekgate_rewriters.apis.shared.decoder import RequestDecoder
+from seekgate_rewriters.apis.shared.fields import AnyEffort, TokenCount, TokenLimit, ToolName
+from seekgate_rewriters.apis.shared.openai import Parts, read_content
 from seekgate_rewriters.cache import Cache
-from seekgate_rewriters.conversation import Message, OutputSchema, Role, Tool, ToolCall
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.request import Request, ToolChoice
+from seekgate_rewriters.types.conversation import Message, OutputSchema, Role, Tool, ToolCall
+from seekgate_rewriters.types.request import Request, ToolChoice
 
 MAX_CHOICES = 128
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from seekgate_rewriters.apis.base import Writer, data_event, to_json
-from seekgate_rewriters.apis.openai import describe_error, describe_logprobs
+from seekgate_rewriters.apis.shared.base import Writer, data_event, to_json
+from seekgate_rewriters.apis.shared.openai import describe_error, describe_logprobs
 from seekgate_rewriters.errors import RequestError
-from seekgate_rewriters.events import Arguments, CallStart, Event, Finish, Reasoning, Text, Usage
-from seekgate_rewriters.transcript import Transcript, unique_id
+from seekgate_rewriters.types.accumulator import Transcript, unique_id
+from seekgate_rewriters.types.events import Arguments, CallStart, Event, Finish, Reasoning, Text, Usage
 
 
 def _delta_end(logprobs: dict[str, Any] | None = None, finish: str | None = None) -> bytes:

@@ -1,8 +1,8 @@
 """Anthropic Messages."""
 
-from seekgate_rewriters.apis.base import Api
 from seekgate_rewriters.apis.messages.read import read
 from seekgate_rewriters.apis.messages.write import MessagesWriter, describe_error
+from seekgate_rewriters.apis.shared.base import Api
 
 API = Api(
     "messages",

@@ -7,14 +7,14 @@ import msgspec
 from msgspec.structs import replace
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.apis import fields
-from seekgate_rewriters.apis.content import Content
-from seekgate_rewriters.apis.decoder import RequestDecoder
-from seekgate_rewriters.apis.items import ItemReader
+from seekgate_rewriters.apis.shared import fields
+from seekgate_rewriters.apis.shared.cached_parts import ItemReader
+from seekgate_rewriters.apis.shared.content import Content
+from seekgate_rewriters.apis.shared.decoder import RequestDecoder
 from seekgate_rewriters.cache import Cache
-from seekgate_rewriters.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.request import Request, ToolChoice
+from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
+from seekgate_rewriters.types.request import Request, ToolChoice
 
 _REFUSED = {
     "thread": "nothing is stored here; send the whole history in messages",

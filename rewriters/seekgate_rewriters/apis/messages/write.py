@@ -4,10 +4,10 @@ from typing import Any
 
 import msgspec
 
-from seekgate_rewriters.apis.base import PartWriter, named_event, to_json
+from seekgate_rewriters.apis.shared.base import PartWriter, named_event, to_json
 from seekgate_rewriters.errors import RequestError
-from seekgate_rewriters.events import Finish, Logprob, Usage
-from seekgate_rewriters.transcript import Part, Transcript
+from seekgate_rewriters.types.accumulator import Part, Transcript
+from seekgate_rewriters.types.events import Finish, Logprob, Usage
 
 # Clients send it back unread, and some drop a thinking block that has none.
 _SIGNATURE = "seekgate"

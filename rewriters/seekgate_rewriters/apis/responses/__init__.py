@@ -1,9 +1,9 @@
 """OpenAI Responses, without stored state."""
 
-from seekgate_rewriters.apis.base import Api
-from seekgate_rewriters.apis.openai import describe_error
 from seekgate_rewriters.apis.responses.read import read
 from seekgate_rewriters.apis.responses.write import ResponsesWriter
+from seekgate_rewriters.apis.shared.base import Api
+from seekgate_rewriters.apis.shared.openai import describe_error
 
 API = Api(
     "responses",

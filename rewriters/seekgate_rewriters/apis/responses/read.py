@@ -8,15 +8,15 @@ from typing import Any, Literal
 import msgspec
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.apis import fields
-from seekgate_rewriters.apis.decoder import RequestDecoder
-from seekgate_rewriters.apis.items import ItemReader
-from seekgate_rewriters.apis.openai import Parts, read_content
 from seekgate_rewriters.apis.responses.tools import SEARCH_TOOL, ResponsesTool, own_namespace, read_tools
+from seekgate_rewriters.apis.shared import fields
+from seekgate_rewriters.apis.shared.cached_parts import ItemReader
+from seekgate_rewriters.apis.shared.decoder import RequestDecoder
+from seekgate_rewriters.apis.shared.openai import Parts, read_content
 from seekgate_rewriters.cache import Cache
-from seekgate_rewriters.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.request import Request, ToolChoice
+from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
+from seekgate_rewriters.types.request import Request, ToolChoice
 
 _STATELESS = "nothing is stored here; send the whole history in input"
 _REFUSED = {

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from seekgate_rewriters.apis import fields
-from seekgate_rewriters.conversation import Tool
+from seekgate_rewriters.apis.shared import fields
 from seekgate_rewriters.errors import BadRequestError
+from seekgate_rewriters.types.conversation import Tool
 
 SEARCH_TOOL = "tool_search"
 

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from seekgate_rewriters.apis.base import PartWriter, named_event, to_json
-from seekgate_rewriters.apis.openai import ERROR_CODES, describe_logprobs
+from seekgate_rewriters.apis.shared.base import PartWriter, named_event, to_json
+from seekgate_rewriters.apis.shared.openai import ERROR_CODES, describe_logprobs
 from seekgate_rewriters.errors import BadRequestError, RequestError
-from seekgate_rewriters.events import Logprob, Usage
-from seekgate_rewriters.transcript import Part, Transcript
+from seekgate_rewriters.types.accumulator import Part, Transcript
+from seekgate_rewriters.types.events import Logprob, Usage
 
 
 class _ItemKind(NamedTuple):

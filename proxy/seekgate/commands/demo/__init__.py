@@ -1,0 +1,1 @@
+"""`seekgate demo`: the real proxy in front of a scripted engine."""

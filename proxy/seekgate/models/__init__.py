@@ -1,0 +1,1 @@
+"""The served models, and what is found out about each."""

@@ -1,0 +1,70 @@
+"""Works out everything about a model that the settings leave open, from its engine and its checkpoint."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from seekgate.engines.client import Backend, EngineCard
+from seekgate.engines.completions import Engine
+from seekgate.models.hub import find_checkpoint, load_vocabulary, open_checkpoint
+from seekgate.settings.schema import ModelSettings, Settings
+from seekgate_rewriters import Defaults, Vocabulary
+from seekgate_rewriters.errors import SetupError
+from seekgate_rewriters.families.profiles import Profile
+from seekgate_rewriters.prompt.checks import check_defaults, check_markers, greeting, tokenizer_sample
+from seekgate_rewriters.prompt.encode import Prompt, encode_prompt
+
+
+@dataclass(frozen=True)
+class Discovered:
+    engine: Engine
+    profile: Profile
+    profile_source: str
+    vocabulary: Vocabulary
+    context_length: int
+    defaults: Defaults
+
+    def probe(self) -> Prompt:
+        return encode_prompt(self.vocabulary, greeting(self.profile))
+
+    async def tokenizers_agree(self) -> bool | None:
+        """None if the engine has no route to ask. It would take another tokenizer's ids without complaint."""
+        pieces = tokenizer_sample(self.profile)
+        kind, ids = self.engine.kind, self.vocabulary.encode(pieces).tolist()
+        body = kind.tokenize_body(self.engine.card.model, "".join(pieces))
+        tokens = (await self.engine.backend.ask(kind.tokenize_path, body))[1].get("tokens")
+        # Some engines put a start token in front.
+        return ids in (tokens, tokens[1:]) if isinstance(tokens, list) else None
+
+
+TOKENIZER_FIX = "pass --tokenizer with the files of the checkpoint that the engine serves"
+
+
+async def discover(backend: Backend, card: EngineCard, model: ModelSettings, settings: Settings) -> Discovered:
+    details = (await backend.ask(card.kind.details_path))[1] if card.kind.details_path else {}
+    reported = (*map(details.get, card.kind.checkpoint_keys), card.root, card.model)
+    paths = list(dict.fromkeys(path for path in reported if isinstance(path, str) and path.strip("/.")))
+
+    def load() -> Discovered:
+        checkpoint = open_checkpoint(model.tokenizer) if model.tokenizer else find_checkpoint(paths)
+        names = [model.tokenizer, *paths] if model.tokenizer else paths
+        name, source = (model.profile, "the settings") if model.profile else checkpoint.detect(names)
+        lengths = [length for length in (model.context_length, card.context_length) if length]
+        context_length = min(lengths, default=checkpoint.context_length)
+        if not context_length:
+            raise SetupError("neither the engine nor the checkpoint tells the context length; pass --context-length N")
+        profile, vocabulary = checkpoint.profile(name, model.output_grammar), load_vocabulary(checkpoint)
+        defaults = model.defaults.for_rewriters()
+        check_markers(profile, vocabulary)
+        check_defaults(profile, defaults)
+        profile.format.compile_grammar()
+        timeouts = settings.first_token_timeout, settings.idle_timeout
+        engine = Engine(backend, card, details, profile.format.output_markers(vocabulary.control_ids), timeouts)
+        return Discovered(engine, profile, source, vocabulary, context_length - card.kind.context_margin, defaults)
+
+    # A thread of its own, so that the tokenizer's tables for that thread go when it ends.
+    loader = ThreadPoolExecutor(1, "load")
+    try:
+        return await asyncio.get_running_loop().run_in_executor(loader, load)
+    finally:
+        loader.shutdown(wait=False)

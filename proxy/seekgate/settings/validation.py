@@ -1,0 +1,16 @@
+"""The checks that `render` shares with the settings, whose libraries it does not wait for."""
+
+from collections.abc import Collection
+
+from seekgate_rewriters.families.profiles import TEMPLATE
+
+
+def choose(choices: Collection[str], value: str) -> str:
+    if value.lower() not in choices:
+        raise ValueError(f"{value!r} is not one of: {', '.join(choices)}")
+    return value.lower()
+
+
+def check_output_grammar(output_grammar: str, profile: str | None) -> None:
+    if output_grammar != "none" and profile != TEMPLATE:
+        raise ValueError("output_grammar applies only to the template profile")

@@ -1,0 +1,1 @@
+"""All the hand-written HTTP, and nothing else."""

@@ -1,0 +1,85 @@
+"""What an API provides, and the framing of server-sent events."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from seekgate_rewriters.cache import Cache
+from seekgate_rewriters.errors import RequestError
+from seekgate_rewriters.types.accumulator import Transcript, unique_id
+from seekgate_rewriters.types.events import Event, Usage
+from seekgate_rewriters.types.request import Request
+
+to_json = msgspec.json.Encoder().encode
+
+
+def data_event(data: dict[str, Any]) -> bytes:
+    return b"data: %b\n\n" % to_json(data)
+
+
+def named_event(data: dict[str, Any]) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (data["type"].encode(), to_json(data))
+
+
+class Writer(ABC):
+    """Writes one reply: either `whole`, or `start`, any `write` and `keep_alive`, then `end` or `fail`."""
+
+    def __init__(self, request: Request, model: str, input_tokens: int, reasoning_field: str) -> None:
+        self.request, self.model, self.input_tokens = request, model, input_tokens
+        self.reasoning_field = reasoning_field
+        self.id, self.created = unique_id(), int(time.time())
+
+    @abstractmethod
+    def whole(self, choices: list[Transcript], usage: Usage) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def start(self) -> bytes: ...
+
+    @abstractmethod
+    def write(self, choice: int, events: list[Event]) -> bytes: ...
+
+    @abstractmethod
+    def keep_alive(self) -> bytes: ...
+
+    @abstractmethod
+    def end(self, usage: Usage) -> bytes: ...
+
+    @abstractmethod
+    def fail(self, error: RequestError) -> bytes: ...
+
+
+class PartWriter(Writer, Transcript):
+    """For the APIs whose streams open, extend and close one part at a time. The hooks `emit` what they write."""
+
+    def __init__(self, request: Request, model: str, input_tokens: int, reasoning_field: str) -> None:
+        Writer.__init__(self, request, model, input_tokens, reasoning_field)
+        Transcript.__init__(self)
+        self._emitted: list[bytes] = []
+        self.emit = self._emitted.append
+
+    def write(self, choice: int, events: list[Event]) -> bytes:
+        self.add(events)
+        data = b"".join(self._emitted)
+        self._emitted.clear()
+        return data
+
+
+@dataclass(frozen=True)
+class Api:
+    name: str
+    path: str
+    read: Callable[[bytes, Cache], Request]
+    writer: type[Writer]
+    describe_error: Callable[[RequestError], dict[str, Any]]
+    count_path: str | None = None
+    describe_count: Callable[[int], dict[str, Any]] = lambda tokens: {"input_tokens": tokens}
+    own_fields: Mapping[str, str] = field(default_factory=dict)
+    """Its own names for the fields that errors outside the readers call by Chat's names."""
+
+    def reword(self, error: RequestError) -> RequestError:
+        own = self.own_fields.get(error.field or "")
+        return type(error)(error.reason, own) if own else error

@@ -1,0 +1,133 @@
+"""The fields that every API's requests share: their limits, and what they mean."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Raw
+
+from seekgate_rewriters import jsontext
+from seekgate_rewriters.errors import BadRequestError
+from seekgate_rewriters.parsing.patterns import MAX_NAME_LENGTH
+from seekgate_rewriters.types.conversation import Effort, OutputSchema, Tool, ToolKind
+
+MAX_MESSAGES = 100_000
+NULL = Raw(b"null")
+
+Items = Annotated[list[Raw], Meta(min_length=1, max_length=MAX_MESSAGES)]
+TokenCount = Annotated[int, Meta(ge=0, le=2**31)]
+TokenLimit = Annotated[int, Meta(ge=1, le=2**31)]
+Alternatives = Annotated[int, Meta(ge=0, le=20)]
+StopString = Annotated[str, Meta(max_length=1024)]
+StopStrings = Annotated[list[StopString], Meta(max_length=64)]
+# Anything else could not be told from the markup around it when the model writes it.
+ToolName = Annotated[str, Meta(max_length=MAX_NAME_LENGTH, pattern=r'\A[^\s"<>`{]([^\n"<>`{]*[^\s"<>`{])?\Z')]
+EffortName = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+AnyEffort = EffortName | Annotated[int, Meta(ge=1, le=100)]
+Penalty = Annotated[float, Meta(ge=-2, le=2)]
+
+_EFFORTS: dict[str, Effort] = {
+    "minimal": "low",
+    "low": "low",
+    "medium": "high",
+    "high": "high",
+    "xhigh": "high",
+    "max": "max",
+}
+
+
+class TemplateSwitches(msgspec.Struct):
+    thinking: bool | None = None
+    enable_thinking: bool | None = None
+    reasoning_effort: AnyEffort | None = None
+
+
+class Thinking(msgspec.Struct):
+    type: Literal["enabled", "adaptive", "disabled", "between_tools"]
+    budget_tokens: TokenCount | None = None
+
+
+class EngineOptions(msgspec.Struct, kw_only=True):
+    """The fields that go to the engine. Every API takes all of them, as the engines' own servers do."""
+
+    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    top_k: Annotated[int, Meta(ge=-1, lt=2**31)] | None = None
+    min_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    presence_penalty: Penalty | None = None
+    frequency_penalty: Penalty | None = None
+    repetition_penalty: Annotated[float, Meta(gt=0, le=2)] | None = None
+    logit_bias: (
+        dict[Annotated[str, Meta(pattern=r"\A[0-9]{1,9}\Z")], Annotated[float, Meta(ge=-100, le=100)]] | None
+    ) = None
+    seed: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | None = None
+    min_tokens: TokenCount | None = None
+    ignore_eos: bool | None = None
+    cache_salt: Annotated[str, Meta(min_length=1, max_length=256)] | None = None
+    priority: Annotated[int, Meta(gt=-(2**31), lt=2**31)] | None = None
+
+
+class CommonFields(EngineOptions, kw_only=True):
+    model: Annotated[str, Meta(max_length=1024)] | None = None
+    tools: Raw = NULL
+    stream: bool | None = None
+    thinking: Thinking | None = None
+    thinking_token_budget: TokenCount | None = None
+    enable_thinking: bool | None = None
+    chat_template_kwargs: dict[str, Any] | None = None
+
+    def engine_options(self) -> dict[str, Any]:
+        return {name: value for name in EngineOptions.__struct_fields__ if (value := getattr(self, name)) is not None}
+
+    def thinking_budget(self) -> int | None:
+        budget = self.thinking.budget_tokens if self.thinking else None
+        return self.thinking_token_budget if budget is None else budget
+
+    def effort(self, own: AnyEffort | None) -> AnyEffort | None:
+        return own or self._template_switches().reasoning_effort
+
+    def thinks(self, effort: AnyEffort | None, own_switch: bool | None = None) -> bool | None:
+        """The most explicit switch decides. An effort switches thinking on, unless it is `none`."""
+        if self.thinking:
+            return self.thinking.type in ("enabled", "adaptive")
+        template = self._template_switches()
+        switches = template.thinking, template.enable_thinking, self.enable_thinking, own_switch
+        return next((on for on in switches if on is not None), None if effort is None else effort != "none")
+
+    def _template_switches(self) -> TemplateSwitches:
+        switches: TemplateSwitches = jsontext.convert(
+            self.chat_template_kwargs or {}, TemplateSwitches, "chat_template_kwargs"
+        )
+        return switches
+
+
+class OutputFormat(msgspec.Struct):
+    type: Literal["text", "json_object", "json_schema"]
+    schema: dict[str, Any] | None = None
+
+    def read(self, field: str) -> OutputSchema | None:
+        if self.type != "json_schema":
+            return OutputSchema(None) if self.type == "json_object" else None
+        if self.schema is None:
+            raise BadRequestError("a JSON schema is required", f"{field}.schema")
+        return OutputSchema(jsontext.spell(self.schema))
+
+
+def effort_level(effort: str | int | None) -> Effort | None:
+    return _EFFORTS.get(effort) if isinstance(effort, str) else effort
+
+
+def stop_strings(stop: str | list[str] | None) -> tuple[str, ...]:
+    return tuple(filter(None, [stop] if isinstance(stop, str) else stop or ()))
+
+
+def function_tool(
+    name: str, description: str | None, parameters: dict[str, Any] | None, kind: ToolKind = "function", **rest: Any
+) -> Tool:
+    """A tool from an API that has no function object of its own, with the keys in DeepSeek's order."""
+    function = {"name": name, "description": description or "", "parameters": parameters or {}}
+    return Tool(name, jsontext.spell(function), kind, **rest)
+
+
+def arguments_text(arguments: Any) -> str:
+    """Clients send an old call's arguments as text or as an object."""
+    return arguments if isinstance(arguments, str) else jsontext.spell({} if arguments is None else arguments)

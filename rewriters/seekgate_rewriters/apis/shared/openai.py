@@ -1,0 +1,71 @@
+"""What Chat Completions and Responses have in common."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from seekgate_rewriters.apis.shared.content import Content
+from seekgate_rewriters.errors import BadRequestError, ContextOverflowError, RequestError, UnauthorizedError
+from seekgate_rewriters.types.events import Logprob
+
+ERROR_CODES: dict[type[RequestError], str] = {
+    ContextOverflowError: "context_length_exceeded",  # Codex compacts only on this code
+    UnauthorizedError: "invalid_api_key",
+}
+_ATTACHMENTS = {
+    "image_url": "Image",
+    "input_image": "Image",
+    "image": "Image",
+    "input_audio": "Audio",
+    "audio_url": "Audio",
+    "video_url": "Video",
+}
+
+
+class File(msgspec.Struct):
+    filename: str | None = None
+    file_data: str | None = None
+
+
+class ContentPart(File):
+    type: str = "text"
+    text: str | None = None
+    refusal: str | None = None
+    file: File | None = None
+
+
+Parts = str | list[ContentPart | str] | None
+
+
+def read_content(parts: Parts, field: str = "content") -> Content:
+    content = Content()
+    for at, part in enumerate([parts] if isinstance(parts, str) else parts or ()):
+        if isinstance(part, str):
+            content.parts.append(part)
+        elif part.type in ("text", "input_text", "output_text", "reasoning_text", "summary_text", "refusal"):
+            content.parts.append(part.text or part.refusal or "")
+        elif part.type in ("file", "input_file"):
+            file = part.file or part
+            content.add_file(file.filename, file.file_data)
+        elif part.type in _ATTACHMENTS:
+            content.leave_out(_ATTACHMENTS[part.type])
+        else:
+            raise BadRequestError(f"unknown type of content {part.type[:100]!r}", f"{field}[{at}].type")
+    return content
+
+
+def describe_error(error: RequestError) -> dict[str, Any]:
+    kind = "invalid_request_error" if isinstance(error, BadRequestError) else "server_error"
+    code = ERROR_CODES.get(type(error), error.kind)
+    return {"error": {"message": str(error), "type": kind, "param": error.field, "code": code}}
+
+
+def describe_logprobs(logprobs: Iterable[Logprob]) -> list[dict[str, Any]]:
+    def describe(token: str, logprob: float) -> dict[str, Any]:
+        return {"token": token, "logprob": logprob, "bytes": list(token.encode())}
+
+    return [
+        describe(entry.token, entry.logprob) | {"top_logprobs": [describe(*other) for other in entry.alternatives]}
+        for entry in logprobs
+    ]

@@ -1,0 +1,1 @@
+"""Model families. Only a family's own folder spells its markers."""

@@ -1,0 +1,133 @@
+"""V3, R1 and V3.1: all system text first, and a marker token around every call and result."""
+
+import json
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+
+from seekgate_rewriters import jsontext
+from seekgate_rewriters.families.renderer import Block, Format, LateSystem, Layout, joined
+from seekgate_rewriters.parsing.patterns import CallSyntax, token_syntax
+from seekgate_rewriters.types.conversation import Conversation, Message, OutputSchema, Tool
+from seekgate_rewriters.types.marker import (
+    ASSISTANT,
+    BOS,
+    CALL,
+    CALL_SEPARATOR,
+    CALLS,
+    END_CALL,
+    END_CALLS,
+    END_OUTPUT,
+    END_OUTPUTS,
+    END_THINK,
+    EOS,
+    OUTPUT,
+    OUTPUTS,
+    THINK,
+    USER,
+    Marker,
+    markup,
+)
+
+# From V3.1's model card, doubled braces included. V3 and R1 publish no section, so they get this with their own call.
+_TOOLS_RULES = """IMPORTANT: ALWAYS adhere to this exact format for tool use:
+<｜tool▁calls▁begin｜>{call}{{{{additional_tool_calls}}}}<｜tool▁calls▁end｜>
+
+Where:
+- `tool_call_name` must be an exact match to one of the available tools
+- `tool_call_arguments` must be valid JSON that strictly follows the tool's Parameters Schema
+- For multiple tool calls, {chaining}"""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class V3Format(Format):
+    late_system: LateSystem = "top"
+    fenced_calls: bool = True
+    header: tuple[str, ...] = (ASSISTANT,)
+    """Opens an assistant turn that does not follow results."""
+    header_ends_user: bool = False
+    """The header follows every user message, whatever comes next."""
+    thinking_header: tuple[str, ...] | None = None
+    """Opens the new turn in thinking mode."""
+    opens_thinking_itself: bool = False
+    cuts_thinking: int = 0
+    """How many `</think>` in an old answer to cut through: -1 is all of them."""
+    cuts_around_tools: bool = False
+    """That holds also for an answer that makes calls or follows results."""
+    results_separator: str | None = "\n"
+    """None: results stand bare, with no markers around the run."""
+
+    @property
+    def markers(self) -> tuple[Marker, ...]:
+        thinking = (THINK, END_THINK) if self.cuts_thinking else ()
+        return BOS, EOS, USER, ASSISTANT, CALLS, END_CALLS, CALL, END_CALL, CALL_SEPARATOR, OUTPUT, *thinking
+
+    @property
+    def call_syntax(self) -> CallSyntax:
+        return token_syntax(self.fenced_calls)
+
+    def lay_out(self, conversation: Conversation) -> Layout:
+        messages = conversation.messages
+        system = messages[0].text if messages and messages[0].role == "system" else ""
+        blocks: list[Block] = [(self._system, system, conversation.tools, conversation.schema)]
+        previous = "system"
+        for role, run in groupby(messages, attrgetter("role")):
+            if role == "tool":
+                blocks.append((self._results, *run))
+            elif role == "user":
+                blocks += [(self._user, message.text) for message in run]
+            elif role == "assistant":
+                for message in run:
+                    blocks.append((self._assistant, message, previous))
+                    previous = role
+            previous = role
+        if conversation.thinking and self.thinking_header and previous != "tool":
+            return Layout(blocks, list(self.thinking_header), "reasoning")
+        return Layout(blocks, self._header_after(previous), "undecided" if self.opens_thinking_itself else "content")
+
+    def describe_tools(self, tools: tuple[Tool, ...]) -> list[str]:
+        listing = "".join(
+            f"### {function['name']}\nDescription: {function.get('description') or ''}\n\n"
+            f"Parameters: {jsontext.spell(function.get('parameters') or {})}\n\n"
+            for function in (json.loads(self.define(tool)) for tool in tools)
+        )
+        rules = _TOOLS_RULES.format(
+            call="".join(self._call("tool_call_name", "tool_call_arguments")),
+            chaining="put each on a new line"
+            if self.fenced_calls
+            else "chain them directly without separators or spaces",
+        )
+        return ["\n\n## Tools\nYou have access to the following tools:\n\n", listing, *markup(rules)]
+
+    def open_calls(self) -> list[str]:
+        return [CALLS]
+
+    def open_call(self, name: str | None) -> list[str]:
+        if self.fenced_calls:
+            return [CALL, "function", CALL_SEPARATOR, *([] if name is None else [name, "\n```json\n"])]
+        return [CALL] if name is None else [CALL, name, CALL_SEPARATOR]
+
+    def _header_after(self, previous: str) -> list[str]:
+        return [] if previous == "tool" or (previous == "user" and self.header_ends_user) else list(self.header)
+
+    def _system(self, text: str, tools: tuple[Tool, ...], schema: OutputSchema | None) -> list[str]:
+        return [BOS, text, *self.sections(tools, schema)]
+
+    def _user(self, text: str) -> list[str]:
+        return [USER, text, *(self.header if self.header_ends_user else ())]
+
+    def _assistant(self, message: Message, previous: str) -> list[str]:
+        text, calls = message.text, []
+        if message.calls:
+            each = (self._call(self.qualify(call.namespace, call.name), call.arguments) for call in message.calls)
+            calls = [CALLS, *joined("\n" if self.fenced_calls else "", each), END_CALLS]
+        if self.cuts_thinking and (self.cuts_around_tools or not (calls or previous == "tool")):
+            text = text.split(END_THINK, self.cuts_thinking)[-1]
+        return [*self._header_after(previous), text, *calls, EOS]
+
+    def _call(self, name: str, arguments: str) -> list[str]:
+        return [*self.open_call(name), arguments, "\n```" if self.fenced_calls else "", END_CALL]
+
+    def _results(self, *results: Message) -> list[str]:
+        run = joined(self.results_separator or "", ([OUTPUT, result.text, END_OUTPUT] for result in results))
+        return run if self.results_separator is None else [OUTPUTS, *run, END_OUTPUTS]

@@ -1,0 +1,1 @@
+"""Prompts from a checkpoint's own chat template."""

@@ -1,1 +1,0 @@
-"""Prompt formats: each lays a normalised conversation out as cacheable blocks of markers and text."""

@@ -1,0 +1,1 @@
+"""One answer from one or more engine requests."""

@@ -1,0 +1,1 @@
+"""From a request to its token ids: plan, normalise, render and encode."""

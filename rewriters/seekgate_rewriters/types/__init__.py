@@ -1,0 +1,1 @@
+"""The neutral types that every API is read into, and every reply is written from."""
