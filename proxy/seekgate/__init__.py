@@ -1,8 +1,8 @@
 """The proxy: sockets, settings, metrics and the command line around `seekgate_rewriters`.
 
-`server` accepts a request and picks a `model`. The rewriters turn it into legs, `engines` runs each leg, and the events
-go back through an outlet. Between a read from the engine and the write to the client there is no task or timer: one
-callback parses the text and writes the reply.
+`server` accepts a request and picks one of the `models`. The rewriters turn the request into segments, and `engines`
+runs each segment. Between a read from the engine and the write to the client there is no task or timer: one callback
+parses the text and writes the reply.
 """
 
 import os

@@ -20,7 +20,7 @@ _ESCAPE = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-
 _SPELLING = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 
-def spell(value: Any) -> str:
+def dumps(value: Any) -> str:
     """`value` with the separators and float spelling of the checkpoints' encoders."""
     try:
         text = _SPELLING.encode(value)

@@ -1,6 +1,6 @@
 """Fixed model output, for a demonstration that has no model."""
 
-from seekgate_rewriters.families.deepseek.dsml import DsmlFormat
+from seekgate_rewriters.families.deepseek.dsml import DsmlRenderer
 from seekgate_rewriters.families.profiles import PROFILES
 from seekgate_rewriters.types.conversation import Message, ToolCall
 from seekgate_rewriters.types.marker import END_THINK, EOS, THINK
@@ -20,7 +20,7 @@ _ANSWER = Message("assistant", "This answer is scripted: no model is running.", 
 def recite(prompt: str, wants_json: bool) -> str:
     """A call if the tool is on offer and has not answered yet, and otherwise a fixed sentence."""
     format = PROFILE.format
-    assert isinstance(format, DsmlFormat)
+    assert isinstance(format, DsmlRenderer)
     if wants_json:
         return '{"scripted": true}'
     prefill = "".join(format.open_calls())

@@ -4,7 +4,17 @@ import functools
 import json
 from pathlib import Path
 
-from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, Draft, Generation, Transcript, Vocabulary, make_plan
+from seekgate_rewriters import (
+    APIS,
+    PROFILES,
+    Cache,
+    Defaults,
+    Generation,
+    PromptEncoder,
+    ResponseAccumulator,
+    Tokenizer,
+    make_plan,
+)
 from seekgate_rewriters.parsing.parser import Parser
 from seekgate_rewriters.types.conversation import Tool
 from tests.support.checkpoints import checkpoint
@@ -25,7 +35,7 @@ def profile_of(case):
 
 @functools.cache
 def vocabulary(profile):
-    return Vocabulary(checkpoint(profile) / "tokenizer.json")
+    return Tokenizer(checkpoint(profile) / "tokenizer.json")
 
 
 def plan(body, profile="v4-0731", cache=None, api="chat", **defaults):
@@ -43,7 +53,7 @@ def ids_of(encoded):
 
 def ids(body, profile="v4-0731", cache=None):
     cache = cache or Cache(0)
-    return ids_of(Draft(plan(body, profile, cache), vocabulary(profile), cache).encode(1 << 20).first)
+    return ids_of(PromptEncoder(plan(body, profile, cache), vocabulary(profile), cache).encode(1 << 20).first)
 
 
 def offer(*functions):
@@ -52,12 +62,12 @@ def offer(*functions):
 
 def summarise(events):
     """Events with neighbouring pieces of text joined, for comparing two cuttings."""
-    transcript = Transcript()
-    transcript.add(events)
+    accumulator = ResponseAccumulator()
+    accumulator.add(events)
     outcomes = iter(event.outcome for event in events if hasattr(event, "outcome"))
     return [
         (part.call.name, part.text, next(outcomes)) if part.kind == "call" else (part.kind, part.text)
-        for part in transcript.parts
+        for part in accumulator.parts
     ]
 
 
@@ -78,23 +88,23 @@ def cuttings(text):
         yield [text[:at], text[at:]]
 
 
-class Recital:
-    """A whole generation against an engine that gives each leg the next of `outputs`."""
+class ScriptedGeneration:
+    """A whole generation against an engine that gives each segment the next of `outputs`."""
 
     def __init__(self, body, *outputs, profile="v4-0731", context=1 << 20, **defaults):
         settled, words = plan(body, profile, **defaults), vocabulary(profile)
-        self.generation = Generation(settled, Draft(settled, words, Cache(0)).encode(context))
-        self.legs, self.prompts, events = [], [], []
+        self.generation = Generation(settled, PromptEncoder(settled, words, Cache(0)).encode(context))
+        self.segments, self.prompts, events = [], [], []
         remaining = list(outputs)
-        for leg in self.generation.legs():
-            self.legs.append(leg)
-            self.prompts.append(words.decode(ids_of(leg.prompt)))
+        for segment in self.generation.segments():
+            self.segments.append(segment)
+            self.prompts.append(words.decode(ids_of(segment.prompt)))
             text = remaining.pop(0)
-            tokens = words.encode_output(text.partition(leg.stop)[0] if leg.stop else text)
-            for token in tokens[: leg.max_tokens]:
-                events += leg.feed(words.decode([token]))
-            written = None if leg.halted else min(len(tokens), leg.max_tokens)
-            events += leg.finish(len(tokens) > leg.max_tokens, written, 0)
+            tokens = words.encode_output(text.partition(segment.stop)[0] if segment.stop else text)
+            for token in tokens[: segment.max_tokens]:
+                events += segment.feed(words.decode([token]))
+            written = None if segment.halted else min(len(tokens), segment.max_tokens)
+            events += segment.finish(len(tokens) > segment.max_tokens, written, 0)
         assert not remaining
         self.parts = summarise(events)
         self.finish, self.usage = self.generation.finish.reason, self.generation.usage

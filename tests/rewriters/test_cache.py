@@ -1,7 +1,7 @@
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
-from seekgate_rewriters import Cache, Draft
+from seekgate_rewriters import Cache, PromptEncoder
 from tests.rewriters.rig import SHELL, ids, offer, plan, vocabulary
 
 
@@ -45,7 +45,7 @@ def test_messages_with_one_digest_stay_apart(monkeypatch):
 
 def test_a_draft_counts_all_the_text_that_is_left_to_encode():
     def unseen_bytes(body):
-        return Draft(plan(body, cache=cache), vocabulary("v4-0731"), cache).unseen_bytes
+        return PromptEncoder(plan(body, cache=cache), vocabulary("v4-0731"), cache).unseen_bytes
 
     cache, body = Cache(1 << 26), conversation(50)
     assert unseen_bytes(body) > 50 * 400

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from seekgate_rewriters import Cache, Checkpoint, Draft
+from seekgate_rewriters import Cache, Checkpoint, PromptEncoder
 from seekgate_rewriters.errors import BadRequestError, SetupError
 from tests.rewriters.rig import SHELL, ids_of, offer, plan, prompt, vocabulary
 from tests.support.checkpoints import checkpoint, reference_tokenizer
@@ -38,7 +38,7 @@ def body(*turns, **rest):
 
 
 def template_ids(request):
-    return ids_of(Draft(plan(request, profile()), vocabulary("v4-0731"), Cache(0)).encode(9999).first)
+    return ids_of(PromptEncoder(plan(request, profile()), vocabulary("v4-0731"), Cache(0)).encode(9999).first)
 
 
 def test_roles_are_normalised_and_ids_are_the_tokenizers():

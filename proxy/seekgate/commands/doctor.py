@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from seekgate.engines.client import Backend
-from seekgate.models.discovery import TOKENIZER_FIX, Discovered, discover
+from seekgate.engines.client import EngineClient
+from seekgate.models.discovery import TOKENIZER_FIX, LoadedModel, discover
 from seekgate.settings.schema import ModelSettings, Settings
 from seekgate.transport.clock import tick_every_second
 from seekgate_rewriters import APIS, Cache, make_plan
@@ -42,7 +42,7 @@ async def doctor(settings: Settings) -> bool:
     console, healthy = Console(highlight=False), True
     settings = settings.model_copy(update={"first_token_timeout": _TIMEOUT, "idle_timeout": _TIMEOUT})
     for model in settings.models:
-        backend = Backend(model.engine_address())
+        backend = EngineClient(model.engine_address())
         clock = asyncio.create_task(tick_every_second(backend.pool.tick))
         findings = [row async for row in _examine(backend, model, settings)]
         clock.cancel()
@@ -58,25 +58,27 @@ async def doctor(settings: Settings) -> bool:
     return healthy
 
 
-async def _examine(backend: Backend, model: ModelSettings, settings: Settings) -> AsyncIterator[tuple[str, Finding]]:
+async def _examine(
+    backend: EngineClient, model: ModelSettings, settings: Settings
+) -> AsyncIterator[tuple[str, Finding]]:
     check = "engine"
     try:
         card = await backend.card()
         yield check, Finding("ok", card.kind.name)
         yield "model", Finding("ok", card.model)
         check = "profile"
-        found = await discover(backend, card, model, settings)
+        loaded = await discover(backend, card, model, settings)
     except (SetupError, RequestError) as error:
         yield check, _failed(error)
         return
-    yield check, Finding("ok", f"{found.profile.name}, from {found.profile_source}")
-    yield "context", Finding("ok", f"{found.context_length} tokens")
-    yield "tokenizer", await _guarded(_check_tokenizer(found))
-    yield "markers", await _guarded(_check_markers(found))
-    yield "constraints", await _guarded(_check_constraints(found))
+    yield check, Finding("ok", f"{loaded.profile.name}, from {loaded.profile_source}")
+    yield "context", Finding("ok", f"{loaded.context_length} tokens")
+    yield "tokenizer", await _guarded(_check_tokenizer(loaded))
+    yield "markers", await _guarded(_check_markers(loaded))
+    yield "constraints", await _guarded(_check_constraints(loaded))
     for name, sample in _CHAT_SAMPLES.items():
-        if "tools" not in sample or found.profile.format.call_syntax:
-            yield f"engine's chat: {name}", await _guarded(_compare_chat(found, sample))
+        if "tools" not in sample or loaded.profile.format.call_syntax:
+            yield f"engine's chat: {name}", await _guarded(_compare_chat(loaded, sample))
 
 
 def _failed(error: SetupError | RequestError) -> Finding:
@@ -92,46 +94,48 @@ async def _guarded(check: Awaitable[Finding]) -> Finding:
         return _failed(error)
 
 
-async def _check_tokenizer(found: Discovered) -> Finding:
-    agree = await found.tokenizers_agree()
+async def _check_tokenizer(loaded: LoadedModel) -> Finding:
+    agree = await loaded.tokenizers_agree()
     if agree is None:
         return Finding("note", "not compared: the engine has no tokenize route")
     return Finding("ok", "agrees with the engine's") if agree else Finding("FAIL", "differs", TOKENIZER_FIX)
 
 
-async def _check_markers(found: Discovered) -> Finding:
+async def _check_markers(loaded: LoadedModel) -> Finding:
     """A large bias makes the model write each marker, to see whether it comes back as text."""
     lost: list[str] = []
     unchecked: list[str] = []
-    for marker in found.profile.format.output_markers(found.vocabulary.control_ids):
-        options = {"max_tokens": 1, "temperature": 0, "logit_bias": {str(found.vocabulary.control_ids[marker]): 100}}
-        text = await found.engine.sample(found.probe(), options)
+    for marker in loaded.profile.format.output_markers(loaded.tokenizer.control_ids):
+        options = {"max_tokens": 1, "temperature": 0, "logit_bias": {str(loaded.tokenizer.control_ids[marker]): 100}}
+        text = await loaded.engine.sample(loaded.probe(), options)
         if marker not in text:
             (unchecked if text else lost).append(marker)
     if lost:
-        return Finding("FAIL", f"dropped from the output: {' '.join(lost)}", found.engine.kind.marker_fix)
+        return Finding("FAIL", f"dropped from the output: {' '.join(lost)}", loaded.engine.kind.marker_fix)
     if unchecked:
         return Finding("note", f"not checked, as the model would not write: {' '.join(unchecked)}")
     return Finding("ok", "survive decoding")
 
 
-async def _check_constraints(found: Discovered) -> Finding:
-    fix = found.engine.kind.constraint_fix
+async def _check_constraints(loaded: LoadedModel) -> Finding:
+    fix = loaded.engine.kind.constraint_fix
     try:
-        enforced = await found.engine.probe_constraints(found.probe())
+        enforced = await loaded.engine.probe_constraints(loaded.probe())
     except BadRequestError as error:
         return Finding("FAIL", error.reason, fix)
     return Finding("ok", "enforced") if enforced else Finding("FAIL", "not enforced", fix)
 
 
-async def _compare_chat(found: Discovered, sample: dict[str, Any]) -> Finding:
+async def _compare_chat(loaded: LoadedModel, sample: dict[str, Any]) -> Finding:
     """A difference is no failure, since the proxy does not use that endpoint. It shows what the proxy is saving."""
-    engine = found.engine
+    engine = loaded.engine
     body = sample | {"model": engine.card.model, "max_tokens": 1, "chat_template_kwargs": {"thinking": False}}
     request = APIS["chat"].read(msgspec.json.encode(body), Cache(0))
-    pieces = make_plan(request, found.profile, found.defaults).pieces()
-    ids = found.vocabulary.encode(pieces).tolist()
-    status, answer = await engine.backend.ask("/v1/chat/completions", body | engine.kind.chat_prompt_fields, _TIMEOUT)
+    pieces = make_plan(request, loaded.profile, loaded.defaults).pieces()
+    ids = loaded.tokenizer.encode(pieces).tolist()
+    status, answer = await engine.backend.request_json(
+        "/v1/chat/completions", body | engine.kind.chat_prompt_fields, _TIMEOUT
+    )
     if status != 200:
         return Finding("note", f"refused (status {status}); seekgate serves it")
     count = (answer.get("usage") or {}).get("prompt_tokens")

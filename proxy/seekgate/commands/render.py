@@ -6,7 +6,7 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-from seekgate.models.hub import load_vocabulary, open_checkpoint
+from seekgate.models.hub import load_tokenizer, open_checkpoint
 from seekgate.settings.validation import check_output_grammar, choose
 from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, make_plan
 from seekgate_rewriters.errors import BadRequestError, SetupError
@@ -17,7 +17,7 @@ from seekgate_rewriters.types.marker import Marker
 _TERMINAL_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def render(body: bytes, api: str, profile_name: str | None, tokenizer: str | None, output_grammar: str) -> None:
+def render(body: bytes, api: str, profile_name: str | None, source: str | None, output_grammar: str) -> None:
     try:
         api, output_grammar = choose(APIS, api), choose(OUTPUT_GRAMMARS, output_grammar)
         profile_name = profile_name and choose(PROFILE_NAMES, profile_name)
@@ -25,12 +25,12 @@ def render(body: bytes, api: str, profile_name: str | None, tokenizer: str | Non
     except ValueError as error:
         raise SetupError(str(error)) from None
     request = APIS[api].read(body, Cache(0))
-    vocabulary = None
-    if tokenizer:
-        checkpoint = open_checkpoint(tokenizer)
-        profile = checkpoint.profile(profile_name or checkpoint.detect([tokenizer])[0], output_grammar)
-        vocabulary = load_vocabulary(checkpoint)
-        check_markers(profile, vocabulary)
+    tokenizer = None
+    if source:
+        checkpoint = open_checkpoint(source)
+        profile = checkpoint.profile(profile_name or checkpoint.detect([source])[0], output_grammar)
+        tokenizer = load_tokenizer(checkpoint)
+        check_markers(profile, tokenizer)
     elif profile_name in PROFILES:
         profile = PROFILES[profile_name]
     else:
@@ -46,7 +46,7 @@ def render(body: bytes, api: str, profile_name: str | None, tokenizer: str | Non
         sys.stdout.buffer.write("".join(pieces).encode())
         sys.stdout.flush()
     markers = sum(type(piece) is Marker for piece in pieces)
-    count = f"{len(vocabulary.encode(pieces))} tokens, of which" if vocabulary else "pass --tokenizer to count tokens;"
+    count = f"{len(tokenizer.encode(pieces))} tokens, of which" if tokenizer else "pass --tokenizer to count tokens;"
     rewrites = f"; rewrites: {', '.join(sorted(plan.rewrites))}" if plan.rewrites else ""
     print(f"{profile.name}: {count} {markers} markers{rewrites}", file=sys.stderr)
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from seekgate.engines.kinds import KINDS, EngineKind
-from seekgate.transport.pool import Call, Pool
+from seekgate.transport.pool import Pool, ResponseHandler
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import EngineError, SetupError, UnavailableError
 
@@ -29,7 +29,7 @@ class _Listed(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class EngineCard:
+class ModelCard:
     kind: EngineKind
     model: str
     root: str | None
@@ -49,7 +49,7 @@ class EngineAddress:
     """Used if the engine lists it and `model` is not set."""
 
 
-class _Buffered(Call):
+class _Buffered(ResponseHandler):
     def __init__(self, timeout: float) -> None:
         super().__init__(timeout)
         self.body = bytearray()
@@ -60,7 +60,7 @@ class _Buffered(Call):
             raise EngineError("the engine's answer is too long")
 
 
-class Backend:
+class EngineClient:
     def __init__(self, address: EngineAddress) -> None:
         self.url = address.url
         self._address = address
@@ -70,7 +70,7 @@ class Backend:
             raise SetupError(f"backend_ca: {address.ca_file} holds no PEM certificate ({error})") from None
         self.pool = Pool(self.url, address.key, tls)
 
-    async def ask(self, path: str, body: Any = None, timeout: float = 10) -> tuple[int, dict[str, Any]]:
+    async def request_json(self, path: str, body: Any = None, timeout: float = 10) -> tuple[int, dict[str, Any]]:
         """The status and the JSON object, which is empty if the answer is anything else."""
         call = _Buffered(timeout)
         await self.pool.send(call, path, [] if body is None else [msgspec.json.encode(body)])
@@ -80,8 +80,8 @@ class Backend:
             )
         return call.status, jsontext.read_object(call.body.decode(errors="replace")) or {}
 
-    async def card(self) -> EngineCard:
-        status, answer = await self.ask("/v1/models")
+    async def card(self) -> ModelCard:
+        status, answer = await self.request_json("/v1/models")
         try:
             listed = msgspec.convert(answer.get("data"), list[_Listed])
         except msgspec.ValidationError:
@@ -94,7 +94,7 @@ class Backend:
         )
         if kind is None:
             raise SetupError(f"cannot tell which engine {self.url} is; pass --engine with one of: {', '.join(KINDS)}")
-        return EngineCard(kind, entry.id, entry.root, entry.max_model_len or (entry.meta or _Meta()).n_ctx)
+        return ModelCard(kind, entry.id, entry.root, entry.max_model_len or (entry.meta or _Meta()).n_ctx)
 
     def _choose(self, listed: list[_Listed]) -> _Listed:
         wanted = self._address.model

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from seekgate.engines.client import Backend, EngineCard
-from seekgate.engines.stream import Completion, OnText
+from seekgate.engines.client import EngineClient, ModelCard
+from seekgate.engines.stream import CompletionStream, OnText
 from seekgate_rewriters.errors import BadRequestError, EngineError
 from seekgate_rewriters.prompt.encode import Prompt
 from seekgate_rewriters.types.conversation import OutputSchema
@@ -14,11 +14,11 @@ from seekgate_rewriters.types.conversation import OutputSchema
 _PROBE_SCHEMA = OutputSchema('{"type": "string", "enum": ["enforced"]}')
 
 
-class Engine:
+class Completions:
     def __init__(
         self,
-        backend: Backend,
-        card: EngineCard,
+        backend: EngineClient,
+        card: ModelCard,
         details: dict[str, Any],
         markers: list[str],
         timeouts: tuple[float, float],
@@ -37,7 +37,7 @@ class Engine:
             # A minimum of none holds on every engine.
             if name in self._ignored and (name, value) != ("min_tokens", 0):
                 raise BadRequestError(self._ignored[name], name)
-            respell = self.kind.respelled.get(name)
+            respell = self.kind.renamed_options.get(name)
             fields |= respell(value) if respell else {name: value}
         if fields.get("top_p") == 0:
             fields |= {"top_p": 1.0, "temperature": 0.0}  # the same in effect, and engines refuse a top_p of 0
@@ -50,12 +50,12 @@ class Engine:
         on_text: OnText,
         schema: OutputSchema | None = None,
         headers: bytes = b"",
-    ) -> Completion:
+    ) -> CompletionStream:
         """Returns when the answer is finished, or `on_text` has stopped it."""
         if schema:
             fields = fields | self.kind.constrain(msgspec.Raw(schema.json) if schema.json else None)
         body = b'%b,"prompt":[' % msgspec.json.encode(fields)[:-1], prompt.json(), b"]}"
-        completion = Completion(self.kind, prompt.length, self._timeouts, on_text)
+        completion = CompletionStream(self.kind, prompt.length, self._timeouts, on_text)
         try:
             await self.backend.pool.send(completion, "/v1/completions", body, headers)
         except EngineError:

@@ -16,7 +16,7 @@ class EngineKind:
     """Its name for itself in /v1/models."""
     always: Callable[[list[str]], Fields]
     """The fields of every request, given the markers that must survive decoding."""
-    respelled: Mapping[str, Callable[[Any], Fields]] = field(default_factory=dict)
+    renamed_options: Mapping[str, Callable[[Any], Fields]] = field(default_factory=dict)
     """The options that it takes under another name or on another scale than vLLM."""
     ignores: Callable[[Fields], Mapping[str, str]] = lambda details: {}
     """The options that would have no effect, each with the reason, given what `details_path` says."""
@@ -71,7 +71,7 @@ KINDS = {
             name="sglang",
             owned_by="sglang",
             always=lambda markers: {"skip_special_tokens": False},
-            respelled={
+            renamed_options={
                 "top_k": lambda top_k: {"top_k": top_k or -1},
                 "priority": lambda priority: {"priority": -priority},
             },
@@ -88,7 +88,7 @@ KINDS = {
             name="tensorrt-llm",
             owned_by="tensorrt_llm",
             always=lambda markers: {"skip_special_tokens": False, "spaces_between_special_tokens": False},
-            respelled={
+            renamed_options={
                 "top_k": lambda top_k: {"top_k": max(top_k, 0)},
                 "logprobs": lambda count: {"logprobs": max(count, 1)},
                 # From 0 to 1, higher first. Older builds refuse the field, so the default is not sent.
@@ -111,7 +111,7 @@ KINDS = {
             owned_by="llamacpp",
             # Its defaults truncate the distribution, and it drops every marker that is not listed.
             always=lambda markers: {"top_k": 0, "min_p": 0, "preserved_tokens": markers},
-            respelled={
+            renamed_options={
                 "top_k": lambda top_k: {"top_k": max(top_k, 0)},
                 "logprobs": lambda count: {"logprobs": max(count, 1)},
                 "repetition_penalty": lambda penalty: {"repeat_penalty": penalty},

@@ -8,7 +8,7 @@ import msgspec
 from seekgate.engines.errors import translate_failure
 from seekgate.engines.kinds import EngineKind
 from seekgate.engines.logprobs import EngineLogprobs
-from seekgate.transport.pool import Call
+from seekgate.transport.pool import ResponseHandler
 from seekgate_rewriters.errors import EngineError
 
 _MAX_LINE = 16 << 20
@@ -39,10 +39,10 @@ class _Chunk(msgspec.Struct, gc=False):
 _decode_chunk = msgspec.json.Decoder(_Chunk).decode
 
 # Takes all the text of one read, with its log probabilities. It may stop or pause the completion.
-OnText = Callable[["Completion", str, list[EngineLogprobs]], None]
+OnText = Callable[["CompletionStream", str, list[EngineLogprobs]], None]
 
 
-class Completion(Call):
+class CompletionStream(ResponseHandler):
     def __init__(self, kind: EngineKind, prompt_length: int, timeouts: tuple[float, float], on_text: OnText) -> None:
         super().__init__(timeouts[0])
         self.finish_reason: str | None = None

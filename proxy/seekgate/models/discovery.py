@@ -4,11 +4,11 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from seekgate.engines.client import Backend, EngineCard
-from seekgate.engines.completions import Engine
-from seekgate.models.hub import find_checkpoint, load_vocabulary, open_checkpoint
+from seekgate.engines.client import EngineClient, ModelCard
+from seekgate.engines.completions import Completions
+from seekgate.models.hub import find_checkpoint, load_tokenizer, open_checkpoint
 from seekgate.settings.schema import ModelSettings, Settings
-from seekgate_rewriters import Defaults, Vocabulary
+from seekgate_rewriters import Defaults, Tokenizer
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.families.profiles import Profile
 from seekgate_rewriters.prompt.checks import check_defaults, check_markers, greeting, tokenizer_sample
@@ -16,23 +16,23 @@ from seekgate_rewriters.prompt.encode import Prompt, encode_prompt
 
 
 @dataclass(frozen=True)
-class Discovered:
-    engine: Engine
+class LoadedModel:
+    engine: Completions
     profile: Profile
     profile_source: str
-    vocabulary: Vocabulary
+    tokenizer: Tokenizer
     context_length: int
     defaults: Defaults
 
     def probe(self) -> Prompt:
-        return encode_prompt(self.vocabulary, greeting(self.profile))
+        return encode_prompt(self.tokenizer, greeting(self.profile))
 
     async def tokenizers_agree(self) -> bool | None:
         """None if the engine has no route to ask. It would take another tokenizer's ids without complaint."""
         pieces = tokenizer_sample(self.profile)
-        kind, ids = self.engine.kind, self.vocabulary.encode(pieces).tolist()
+        kind, ids = self.engine.kind, self.tokenizer.encode(pieces).tolist()
         body = kind.tokenize_body(self.engine.card.model, "".join(pieces))
-        tokens = (await self.engine.backend.ask(kind.tokenize_path, body))[1].get("tokens")
+        tokens = (await self.engine.backend.request_json(kind.tokenize_path, body))[1].get("tokens")
         # Some engines put a start token in front.
         return ids in (tokens, tokens[1:]) if isinstance(tokens, list) else None
 
@@ -40,12 +40,12 @@ class Discovered:
 TOKENIZER_FIX = "pass --tokenizer with the files of the checkpoint that the engine serves"
 
 
-async def discover(backend: Backend, card: EngineCard, model: ModelSettings, settings: Settings) -> Discovered:
-    details = (await backend.ask(card.kind.details_path))[1] if card.kind.details_path else {}
+async def discover(backend: EngineClient, card: ModelCard, model: ModelSettings, settings: Settings) -> LoadedModel:
+    details = (await backend.request_json(card.kind.details_path))[1] if card.kind.details_path else {}
     reported = (*map(details.get, card.kind.checkpoint_keys), card.root, card.model)
     paths = list(dict.fromkeys(path for path in reported if isinstance(path, str) and path.strip("/.")))
 
-    def load() -> Discovered:
+    def load() -> LoadedModel:
         checkpoint = open_checkpoint(model.tokenizer) if model.tokenizer else find_checkpoint(paths)
         names = [model.tokenizer, *paths] if model.tokenizer else paths
         name, source = (model.profile, "the settings") if model.profile else checkpoint.detect(names)
@@ -53,14 +53,14 @@ async def discover(backend: Backend, card: EngineCard, model: ModelSettings, set
         context_length = min(lengths, default=checkpoint.context_length)
         if not context_length:
             raise SetupError("neither the engine nor the checkpoint tells the context length; pass --context-length N")
-        profile, vocabulary = checkpoint.profile(name, model.output_grammar), load_vocabulary(checkpoint)
+        profile, tokenizer = checkpoint.profile(name, model.output_grammar), load_tokenizer(checkpoint)
         defaults = model.defaults.for_rewriters()
-        check_markers(profile, vocabulary)
+        check_markers(profile, tokenizer)
         check_defaults(profile, defaults)
         profile.format.compile_grammar()
         timeouts = settings.first_token_timeout, settings.idle_timeout
-        engine = Engine(backend, card, details, profile.format.output_markers(vocabulary.control_ids), timeouts)
-        return Discovered(engine, profile, source, vocabulary, context_length - card.kind.context_margin, defaults)
+        engine = Completions(backend, card, details, profile.format.output_markers(tokenizer.control_ids), timeouts)
+        return LoadedModel(engine, profile, source, tokenizer, context_length - card.kind.context_margin, defaults)
 
     # A thread of its own, so that the tokenizer's tables for that thread go when it ends.
     loader = ThreadPoolExecutor(1, "load")

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from seekgate_rewriters import Checkpoint, Vocabulary
+from seekgate_rewriters import Checkpoint, Tokenizer
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.families.checkpoint import FILES
 
@@ -32,15 +32,15 @@ def find_checkpoint(engine_paths: list[str]) -> Checkpoint:
     raise SetupError(f"the engine's tokenizer ({', '.join(engine_paths)}) is not on this machine; {_FIX}")
 
 
-def load_vocabulary(checkpoint: Checkpoint) -> Vocabulary:
+def load_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     """Models that share a tokenizer file share its memory."""
     file = checkpoint.tokenizer_file.resolve()
-    return _load_vocabulary(file, file.stat().st_mtime_ns)
+    return _load_tokenizer(file, file.stat().st_mtime_ns)
 
 
 @cache
-def _load_vocabulary(file: Path, _version: int) -> Vocabulary:
-    return Vocabulary(file)
+def _load_tokenizer(file: Path, _version: int) -> Tokenizer:
+    return Tokenizer(file)
 
 
 @cache

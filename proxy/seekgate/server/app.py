@@ -7,9 +7,9 @@ from collections.abc import Awaitable
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from seekgate.models.served import Models
+from seekgate.models.served import ModelRegistry
 from seekgate.server.auth import Keys
-from seekgate.server.context import Visit
+from seekgate.server.context import RequestContext
 from seekgate.server.routes import Route, Routes
 from seekgate.settings.schema import Settings
 from seekgate.telemetry.logs import describe_exception, log
@@ -25,11 +25,11 @@ class App:
     def __init__(self, settings: Settings) -> None:
         cache = Cache(settings.cache_mib << 20)
         self.settings = settings
-        self.visits: set[Visit] = set()
+        self.in_flight: set[RequestContext] = set()
         self.is_draining = False
         self._metrics = Metrics(cache)
-        self._metrics.requests_in_flight = self.visits.__len__
-        self.models = Models(settings, self._metrics)
+        self._metrics.requests_in_flight = self.in_flight.__len__
+        self.models = ModelRegistry(settings, self._metrics)
         self._routes = Routes(self.models, cache, self._metrics)
         self._keys = Keys(settings)
         self._pages = {"/healthz": self._health, "/readyz": self._readiness, "/metrics": self._export_metrics}
@@ -52,63 +52,63 @@ class App:
     def tick(self) -> None:
         for model in self.models.all:
             model.backend.pool.tick()
-        for visit in self.visits:
-            visit.tick()
+        for context in self.in_flight:
+            context.tick()
 
     async def _serve(self, route: Route, request: web.BaseRequest) -> web.StreamResponse:
-        visit = Visit(request, route.api, self.settings, self._keys)
+        context = RequestContext(request, route.api, self.settings, self._keys)
         status, failure = _CLIENT_LEFT, "cancelled"
         try:
             try:
-                response = await self._admit(visit, route)
+                response = await self._admit(context, route)
                 failure = ""
             except RequestError as error:
-                response = await visit.fail(error)
+                response = await context.fail(error)
                 failure = error.kind
             status = response.status
             if self.is_draining:
                 response.force_close()
             return response
         finally:
-            self.visits.discard(visit)
-            visit.release()
-            self._record(visit, route.label, status, failure)
+            self.in_flight.discard(context)
+            context.release()
+            self._record(context, route.label, status, failure)
 
-    async def _admit(self, visit: Visit, route: Route) -> web.StreamResponse:
-        visit.invite_body()
+    async def _admit(self, context: RequestContext, route: Route) -> web.StreamResponse:
+        context.invite_body()
         if route.needs_key:
-            self._keys.check(visit.request.headers)
+            self._keys.check(context.request.headers)
         if self.is_draining:
             raise UnavailableError("the proxy is shutting down")
-        if len(self.visits) >= self.settings.max_requests:
+        if len(self.in_flight) >= self.settings.max_requests:
             raise UnavailableError(f"the proxy is overloaded: {self.settings.max_requests} requests are in flight")
-        self.visits.add(visit)
+        self.in_flight.add(context)
         try:
-            return await visit.run(route.handler)
+            return await context.run(route.handler)
         except RequestError:
             raise
         except ConnectionError:
             raise asyncio.CancelledError from None
         except Exception as error:
-            log("error", "unexpected failure", request_id=visit.id, **describe_exception(error))
-            raise RequestError(f"request {visit.id} failed unexpectedly") from error
+            log("error", "unexpected failure", request_id=context.id, **describe_exception(error))
+            raise RequestError(f"request {context.id} failed unexpectedly") from error
 
-    def _record(self, visit: Visit, route: str, status: int, failure: str) -> None:
-        seconds = time.monotonic() - visit.started
+    def _record(self, context: RequestContext, route: str, status: int, failure: str) -> None:
+        seconds = time.monotonic() - context.started
         self._metrics.http_requests(route, status).inc()
-        if visit.metrics:
-            visit.metrics.duration(failure).observe(seconds)
+        if context.metrics:
+            context.metrics.duration(failure).observe(seconds)
         if failure:
             # Never the message, which may quote the request.
-            visit.facts["error"] = failure
+            context.facts["error"] = failure
         log(
             "info",
             "request",
-            request_id=visit.id,
+            request_id=context.id,
             route=route,
             status=status,
             ms=round(seconds * 1e3, 1),
-            **visit.facts,
+            **context.facts,
         )
 
     def _health(self) -> web.Response:

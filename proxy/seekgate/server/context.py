@@ -11,11 +11,11 @@ import msgspec
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
-from seekgate.models.served import Model, Models
+from seekgate.models.served import ModelRegistry, ServedModel
 from seekgate.server.auth import Keys
 from seekgate.settings.schema import Settings
 from seekgate.telemetry.metrics import OperationMetrics
-from seekgate.transport.response_stream import Outlet
+from seekgate.transport.response_stream import ResponseStream
 from seekgate_rewriters.apis.shared.base import Api, Writer, data_event
 from seekgate_rewriters.errors import BadRequestError, RequestError, TooLargeError, UnavailableError
 
@@ -28,7 +28,7 @@ _FORWARDED = frozenset(
 )
 
 
-class Visit:
+class RequestContext:
     def __init__(self, request: web.BaseRequest, api: Api, settings: Settings, keys: Keys) -> None:
         self.request, self.api, self.settings, self._keys = request, api, settings, keys
         self.started = time.monotonic()
@@ -37,14 +37,14 @@ class Visit:
         self.facts: dict[str, Any] = {}
         """For the log line."""
         self.metrics: OperationMetrics | None = None
-        self.outlet: Outlet | None = None
+        self.stream: ResponseStream | None = None
         self.writer: Writer | None = None
         self.on_tick: Callable[[], None] | None = None
         self._deadline: asyncio.Timeout | None = None
         self._interruption: RequestError | None = None
         self._upload_seconds: int | None = None
 
-    async def run(self, handler: Callable[["Visit"], Awaitable[web.StreamResponse]]) -> web.StreamResponse:
+    async def run(self, handler: Callable[["RequestContext"], Awaitable[web.StreamResponse]]) -> web.StreamResponse:
         try:
             async with asyncio.timeout(None) as self._deadline:
                 return await handler(self)
@@ -53,7 +53,7 @@ class Visit:
         finally:
             self._deadline = self.on_tick = None
 
-    def route(self, models: Models, name: str) -> Model:
+    def route(self, models: ModelRegistry, name: str) -> ServedModel:
         model = models.route(name)
         self._keys.check_for_engine(self.request.headers, model.settings)
         self.facts["model"] = model.name
@@ -90,20 +90,20 @@ class Visit:
         headers = {"Content-Type": "application/json", "X-Request-Id": self.id}
         return web.Response(body=msgspec.json.encode(value), status=status, headers=headers)
 
-    def stream(self, opening: bytes, content_type: str = "text/event-stream", status: int = 200) -> Outlet:
-        self.outlet = Outlet(self.request, self.id, status, content_type, opening)
-        return self.outlet
+    def open_stream(self, opening: bytes, content_type: str = "text/event-stream", status: int = 200) -> ResponseStream:
+        self.stream = ResponseStream(self.request, self.id, status, content_type, opening)
+        return self.stream
 
     async def fail(self, error: RequestError) -> web.StreamResponse:
-        error, outlet = self.api.reword(error), self.outlet
-        if outlet and outlet.has_started:
+        error, stream = self.api.reword(error), self.stream
+        if stream and stream.has_started:
             if self.writer:
-                return await outlet.close(self.writer.fail(error))
-            if outlet.content_type.startswith("text/event-stream"):
+                return await stream.close(self.writer.fail(error))
+            if stream.content_type.startswith("text/event-stream"):
                 # A relayed stream may have broken off inside an event.
-                return await outlet.close(b"\n\n" + data_event(self.api.describe_error(error)))
-            outlet.abort()
-            return outlet.response
+                return await stream.close(b"\n\n" + data_event(self.api.describe_error(error)))
+            stream.abort()
+            return stream.response
         response = self.json(self.api.describe_error(error), error.status)
         if isinstance(error, UnavailableError):
             response.headers["Retry-After"] = "1"
@@ -116,17 +116,17 @@ class Visit:
             self._deadline.reschedule(0)
 
     def release(self) -> None:
-        if self.outlet:
-            self.outlet.release()
+        if self.stream:
+            self.stream.release()
 
     def tick(self) -> None:
         if self._upload_seconds is not None:
             self._upload_seconds += 1
             if self._upload_seconds > self.settings.idle_timeout:
                 self.interrupt(BadRequestError("the request's body did not arrive in time"))
-        if self.outlet:
-            self.outlet.tick()
-            if self.outlet.stalled_seconds > self.settings.idle_timeout:
-                self.outlet.abort()
+        if self.stream:
+            self.stream.tick()
+            if self.stream.stalled_seconds > self.settings.idle_timeout:
+                self.stream.abort()
         if self.on_tick:
             self.on_tick()

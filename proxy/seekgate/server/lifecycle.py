@@ -45,15 +45,15 @@ async def serve_until_signal(app: App) -> None:
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
     await signals.get()
     app.is_draining = True
-    log("info", "draining", requests=len(app.visits))
-    await _wait_for_visits(app, app.settings.drain_timeout, signals)
-    for visit in app.visits:
-        visit.interrupt(UnavailableError("the proxy is shutting down"))
-    await _wait_for_visits(app, 2, asyncio.Queue())
+    log("info", "draining", requests=len(app.in_flight))
+    await _wait_for_requests(app, app.settings.drain_timeout, signals)
+    for context in app.in_flight:
+        context.interrupt(UnavailableError("the proxy is shutting down"))
+    await _wait_for_requests(app, 2, asyncio.Queue())
 
 
-async def _wait_for_visits(app: App, seconds: float, signals: asyncio.Queue[None]) -> None:
+async def _wait_for_requests(app: App, seconds: float, signals: asyncio.Queue[None]) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            while app.visits and signals.empty():
+            while app.in_flight and signals.empty():
                 await asyncio.sleep(0.05)

@@ -4,11 +4,11 @@ import msgspec
 from aiohttp import web
 
 from seekgate.engines.errors import translate_failure
-from seekgate.models.served import Models
-from seekgate.server.context import Visit
+from seekgate.models.served import ModelRegistry
+from seekgate.server.context import RequestContext
 from seekgate.server.offload import reading_size, run_sized
-from seekgate.transport.pool import Call
-from seekgate.transport.response_stream import Outlet
+from seekgate.transport.pool import ResponseHandler
+from seekgate.transport.response_stream import ResponseStream
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import BadRequestError
 
@@ -23,27 +23,27 @@ class _Routing(msgspec.Struct):
 _ROUTING = msgspec.json.Decoder(_Routing)
 
 
-class _Relay(Call):
-    def __init__(self, visit: Visit) -> None:
-        super().__init__(visit.settings.first_token_timeout)
+class _Relay(ResponseHandler):
+    def __init__(self, context: RequestContext) -> None:
+        super().__init__(context.settings.first_token_timeout)
         self.failure = bytearray()
-        self._visit = visit
+        self._context = context
 
     @property
     def is_engines_fault(self) -> bool:
         """Passed on, such a status would read as the proxy's own failure, or as a refusal of the client's key."""
         return self.status in (401, 403) or not (self.status == 200 or 400 <= self.status < 500)
 
-    def outlet(self) -> Outlet:
+    def stream(self) -> ResponseStream:
         content_type = self.content_type.decode("ascii", "ignore") or "application/json"
-        return self._visit.outlet or self._visit.stream(b"", content_type, self.status)
+        return self._context.stream or self._context.open_stream(b"", content_type, self.status)
 
     def receive(self, data: bytes) -> None:
         if self.is_engines_fault:
             self.failure += data[: _MAX_FAILURE - len(self.failure)]
         else:
-            self.seconds_left = self._visit.settings.idle_timeout
-            self.outlet().write(data, self)
+            self.seconds_left = self._context.settings.idle_timeout
+            self.stream().write(data, self)
 
 
 def _rename(body: bytes, model: str) -> bytes:
@@ -55,14 +55,14 @@ def _rename(body: bytes, model: str) -> bytes:
     return renamed
 
 
-async def relay_completions(visit: Visit, models: Models) -> web.StreamResponse:
-    body = await visit.read_body()
+async def relay_completions(context: RequestContext, models: ModelRegistry) -> web.StreamResponse:
+    body = await context.read_body()
     size = reading_size(body)
     routing = await run_sized(size, lambda: jsontext.read_body(_ROUTING, body))
-    engine = visit.route(models, routing.model or "").require().engine
+    engine = context.route(models, routing.model or "").require().engine
     renamed = await run_sized(size, lambda: _rename(body, engine.card.model))
-    relay = _Relay(visit)
-    await engine.backend.pool.send(relay, "/v1/completions", [renamed], visit.engine_headers())
+    relay = _Relay(context)
+    await engine.backend.pool.send(relay, "/v1/completions", [renamed], context.engine_headers())
     if relay.is_engines_fault:
         raise translate_failure(engine.kind, relay.status, bytes(relay.failure), 0)
-    return await relay.outlet().close(b"")
+    return await relay.stream().close(b"")

@@ -20,7 +20,7 @@ _CONNECT_TIMEOUT = 20
 _IDLE_TICKS = 3
 
 
-class Call:
+class ResponseHandler:
     """One request's end of a connection. Subclasses take the response in `receive`, and may raise from it."""
 
     status = 0
@@ -50,27 +50,27 @@ class _StaleError(Exception):
 
 class Connection(asyncio.Protocol):
     def __init__(self) -> None:
-        self.call: Call | None = None
+        self.handler: ResponseHandler | None = None
         self.is_reusable = False
         self.idle_ticks = 0
         self._parser = httptools.HttpResponseParser(self)
         self._body: list[bytes] = []
         self._may_be_stale = self._is_complete = self._has_length = False
 
-    def start(self, call: Call, request: Sequence[bytes]) -> asyncio.Future[None]:
-        self.call, call.connection = call, self
+    def start(self, handler: ResponseHandler, request: Sequence[bytes]) -> asyncio.Future[None]:
+        self.handler, handler.connection = handler, self
         # Even a new connection can have idled past the engine's limit, if this process is saturated.
-        self._may_be_stale, self.is_reusable = not call.resent, False
+        self._may_be_stale, self.is_reusable = not handler.resent, False
         self._is_complete = self._has_length = False
         self._done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.transport.writelines(request)
         return self._done
 
     def end(self, error: BaseException | None = None) -> None:
-        """Ends the call. The rest of the response, if any, is read and dropped."""
-        if self.call:
-            self.call.connection = None
-            self.call = None
+        """Ends the handler. The rest of the response, if any, is read and dropped."""
+        if self.handler:
+            self.handler.connection = None
+            self.handler = None
             if self._done.done():
                 return
             if error:
@@ -79,7 +79,7 @@ class Connection(asyncio.Protocol):
                 self._done.set_result(None)
 
     def hang_up(self, error: BaseException | None = None) -> None:
-        """Ends the call and the connection, which is what stops an engine."""
+        """Ends the handler and the connection, which is what stops an engine."""
         self.end(error)
         self.transport.abort()
 
@@ -89,7 +89,7 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         if self._may_be_stale:
             self.end(_StaleError())
-        elif self.call and self.call.status and not self._has_length and exc is None:
+        elif self.handler and self.handler.status and not self._has_length and exc is None:
             self.end()
         else:
             self.end(EngineError("the engine closed the connection before its answer was complete"))
@@ -102,11 +102,11 @@ class Connection(asyncio.Protocol):
             if self._body:
                 body = b"".join(self._body)
                 self._body.clear()
-                if self.call:
-                    self.call.receive(body)
+                if self.handler:
+                    self.handler.receive(body)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self.hang_up(EngineError("the engine's answer is not valid HTTP"))
-        except Exception as error:  # belongs to whoever awaits the call
+        except Exception as error:  # belongs to whoever awaits the handler
             self.hang_up(error)
         if self._is_complete:
             self.end()
@@ -120,12 +120,12 @@ class Connection(asyncio.Protocol):
         name = name.lower()
         if name in (b"content-length", b"transfer-encoding"):
             self._has_length = True
-        elif name == b"content-type" and self.call:
-            self.call.content_type = value
+        elif name == b"content-type" and self.handler:
+            self.handler.content_type = value
 
     def on_headers_complete(self) -> None:
-        if self.call:
-            self.call.status = self._parser.get_status_code()
+        if self.handler:
+            self.handler.status = self._parser.get_status_code()
 
     def on_body(self, data: bytes) -> None:
         self._body.append(data)
@@ -147,8 +147,8 @@ class Pool:
         self._idle: deque[Connection] = deque()
         self._busy: set[Connection] = set()
 
-    async def send(self, call: Call, path: str, body: Sequence[bytes] = (), headers: bytes = b"") -> None:
-        """Returns when the response or the call has ended. With no body, it is a GET."""
+    async def send(self, handler: ResponseHandler, path: str, body: Sequence[bytes] = (), headers: bytes = b"") -> None:
+        """Returns when the response or the handler has ended. With no body, it is a GET."""
         head = b"%b %b%b HTTP/1.1\r\n%b%bContent-Length: %d\r\n\r\n" % (
             b"POST" if body else b"GET",
             self._prefix,
@@ -158,10 +158,10 @@ class Pool:
             sum(map(len, body)),
         )
         try:
-            await self._exchange(self._reuse() or await self._connect(), call, (head, *body))
+            await self._exchange(self._reuse() or await self._connect(), handler, (head, *body))
         except _StaleError:
-            call.resent = True
-            await self._exchange(await self._connect(), call, (head, *body))
+            handler.resent = True
+            await self._exchange(await self._connect(), handler, (head, *body))
 
     def tick(self) -> None:
         for connection in self._idle:
@@ -169,26 +169,26 @@ class Pool:
         while self._idle and self._idle[0].idle_ticks > _IDLE_TICKS:
             self._idle.popleft().hang_up()
         for connection in self._busy:
-            if call := connection.call:
-                call.seconds_left -= 1
-                if call.seconds_left <= -1:
+            if handler := connection.handler:
+                handler.seconds_left -= 1
+                if handler.seconds_left <= -1:
                     connection.hang_up(EngineTimeoutError("the engine has been silent for too long (timeout)"))
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().hang_up()
 
-    async def _exchange(self, connection: Connection, call: Call, request: Sequence[bytes]) -> None:
+    async def _exchange(self, connection: Connection, handler: ResponseHandler, request: Sequence[bytes]) -> None:
         self._busy.add(connection)
         try:
-            await connection.start(call, request)
+            await connection.start(handler, request)
         except BaseException:
             connection.hang_up()
             raise
         finally:
             self._busy.remove(connection)
         if not connection.transport.is_closing():
-            connection.transport.resume_reading()  # the call may have ended while it was paused
+            connection.transport.resume_reading()  # the handler may have ended while it was paused
             connection.idle_ticks = 0
             self._idle.append(connection)
 

@@ -12,7 +12,7 @@ from http.client import responses
 
 from aiohttp import HttpVersion11, web
 
-from seekgate.transport.pool import Call
+from seekgate.transport.pool import ResponseHandler
 
 _HIGH_WATER = 256 << 10
 _LAST_CHUNK = b"0\r\n\r\n"
@@ -47,7 +47,7 @@ class _Written(web.StreamResponse):
         pass
 
 
-class Outlet:
+class ResponseStream:
     """The headers and `opening` go out with the first write, so until then a failure can still be an HTTP status."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Outlet:
         self._held = opening
         self._is_closed = False
         self._draining: asyncio.Task[None] | None = None
-        self._paused: list[Call] = []
+        self._paused: list[ResponseHandler] = []
         self.response = _Written(status=status)
         self.response.is_last = not (self._is_chunked and request.keep_alive)
 
@@ -71,7 +71,7 @@ class Outlet:
         """For bytes that more will follow at once, so that they share a write."""
         self._held += data
 
-    def write(self, data: bytes, source: Call | None = None, ending: bytes = b"") -> None:
+    def write(self, data: bytes, source: ResponseHandler | None = None, ending: bytes = b"") -> None:
         """If the client falls behind, `source` is not read until it has caught up."""
         if self._held:
             data, self._held = self._held + data, b""

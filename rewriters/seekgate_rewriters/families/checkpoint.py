@@ -8,7 +8,7 @@ from typing import Any
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.families.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE, Profile
-from seekgate_rewriters.families.templated.chat_template import TemplateFormat
+from seekgate_rewriters.families.templated.chat_template import TemplateRenderer
 
 _ENCODER, _TEMPLATE = "encoding/encoding*.py", "chat_template.jinja"
 FILES = "tokenizer.json", "tokenizer_config.json", "config.json", _TEMPLATE, _ENCODER
@@ -32,7 +32,7 @@ class Checkpoint:
     def profile(self, name: str, output_grammar: str = "none") -> Profile:
         if name != TEMPLATE:
             return PROFILES[name]
-        return Profile(TEMPLATE, TemplateFormat.load(self.folder, OUTPUT_GRAMMARS[output_grammar]), "unknown")
+        return Profile(TEMPLATE, TemplateRenderer.load(self.folder, OUTPUT_GRAMMARS[output_grammar]), "unknown")
 
     def detect(self, model_names: Iterable[str]) -> tuple[str, str]:
         """The profile's name, and how it was found."""

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from seekgate_rewriters.families.deepseek.v3 import V3Format
+from seekgate_rewriters.families.deepseek.v3 import V3Renderer
 from seekgate_rewriters.families.deepseek.v4 import (
     ABSOLUTE_MAXIMUM,
     BEYOND_MAXIMUM,
-    V4Format,
+    V4Renderer,
     numbered_effort,
     worded_effort,
 )
-from seekgate_rewriters.families.deepseek.v32 import V32Format
-from seekgate_rewriters.families.renderer import Format
+from seekgate_rewriters.families.deepseek.v32 import V32Renderer
+from seekgate_rewriters.families.renderer import Renderer
 from seekgate_rewriters.types.marker import ASSISTANT, DSML, END_THINK, SYSTEM, THINK
 
 TEMPLATE = "template"
@@ -22,7 +22,7 @@ _NO_MATCH = "(?!)"
 @dataclass(frozen=True)
 class Profile:
     name: str
-    format: Format
+    format: Renderer
     thinking: Literal["never", "always", "off", "on", "unknown"]
     """Whether the model thinks when nobody says. Never and always cannot be switched."""
     model_types: tuple[str, ...] = ()
@@ -35,7 +35,7 @@ class Profile:
     """The model type is enough when nothing points to another row."""
 
 
-_V41 = V4Format(
+_V41 = V4Renderer(
     late_system="anywhere",
     has_developer_role=False,
     namespace_separator="::",
@@ -48,19 +48,19 @@ _V41 = V4Format(
     any_object=None,
 )
 _V41_1017 = replace(_V41, results_end_reasoning=False)
-_V4_0731 = V4Format(describe_effort=worded_effort(high=ABSOLUTE_MAXIMUM, max=BEYOND_MAXIMUM))
-_V4_PREVIEW = V4Format(describe_effort=worded_effort(max=ABSOLUTE_MAXIMUM))
-_V31 = V3Format(
+_V4_0731 = V4Renderer(describe_effort=worded_effort(high=ABSOLUTE_MAXIMUM, max=BEYOND_MAXIMUM))
+_V4_PREVIEW = V4Renderer(describe_effort=worded_effort(max=ABSOLUTE_MAXIMUM))
+_V31 = V3Renderer(
     fenced_calls=False,
     header=(ASSISTANT, END_THINK),
     thinking_header=(ASSISTANT, THINK),
     cuts_thinking=1,
     results_separator=None,
 )
-_R1 = V3Format(
+_R1 = V3Renderer(
     thinking_header=(ASSISTANT, THINK, "\n"), opens_thinking_itself=True, cuts_thinking=-1, results_separator=""
 )
-_R1_0528 = V3Format(header_ends_user=True, opens_thinking_itself=True, cuts_thinking=-1, cuts_around_tools=True)
+_R1_0528 = V3Renderer(header_ends_user=True, opens_thinking_itself=True, cuts_thinking=-1, cuts_around_tools=True)
 
 _V41_TYPES = "deepseek_v41", "deepseek_v41_text"
 _THINKING_SWITCH = rf"(?s)\A(?!.*{DSML})(?=.*{ASSISTANT}).*\bthinking\b"
@@ -75,10 +75,10 @@ PROFILES = {
         Profile("v4-0731", _V4_0731, "on", ("deepseek_v4",), "REASONING_EFFORT_PROMPTS", "v4-.*(0731|0813|vision)"),
         Profile("v4-preview", _V4_PREVIEW, "on", ("deepseek_v4",), "REASONING_EFFORT_MAX", "v4-(flash|pro|preview)"),
         Profile("v3.1", _V31, "off", ("deepseek_v3", "deepseek_v32"), _THINKING_SWITCH, r"v3-?(1\b|2-exp)"),
-        Profile("v3.2", V32Format(), "off", ("deepseek_v32",), DSML, r"v3-?2\b", stands_for_type=True),
+        Profile("v3.2", V32Renderer(), "off", ("deepseek_v32",), DSML, r"v3-?2\b", stands_for_type=True),
         Profile("r1-0528", _R1_0528, "always", ("deepseek_v3",), _ONLY_CUTS_THINKING, "r1-0528"),
         Profile("r1", _R1, "always", ("deepseek_v3",), ASSISTANT + THINK, r"r1\b"),
-        Profile("v3", V3Format(header_ends_user=True), "never", ("deepseek_v3",), ASSISTANT, r"v3\b(?!-\d\b)"),
+        Profile("v3", V3Renderer(header_ends_user=True), "never", ("deepseek_v3",), ASSISTANT, r"v3\b(?!-\d\b)"),
     )
 }
 

@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Format(ABC):
+class Renderer(ABC):
     late_system: LateSystem
     has_developer_role: bool = False
     has_reminder_role: bool = False
@@ -89,7 +89,7 @@ class Format(ABC):
         function = json.loads(tool.definition) | {"name": self.qualify(tool.namespace, tool.name)}
         if tool.namespace_description:
             function["description"] = f"{tool.namespace_description}\n{function.get('description') or ''}"
-        return jsontext.spell(function)
+        return jsontext.dumps(function)
 
     def define_all(self, tools: Iterable[Tool]) -> str:
         return "\n".join(map(self.define, tools))

@@ -8,13 +8,13 @@ from seekgate_rewriters.prompt.encode import Prompt
 from seekgate_rewriters.types.conversation import OutputSchema
 from seekgate_rewriters.types.events import CallEnd, CallOutcome, CallStart, Event, Logprob, Reasoning, Text
 
-# What to do with a `Text` or a `CallStart`: send it on, leave it out (a call as a whole), or end the leg before it.
-Verdict = Literal["pass", "drop", "halt"]
-Screen = Callable[["Leg", Text | CallStart], Verdict]
+# What to do with a `Text` or a `CallStart`: send it on, leave it out (a call as a whole), or end the segment before it.
+FilterAction = Literal["pass", "drop", "halt"]
+EventFilter = Callable[["Segment", Text | CallStart], FilterAction]
 
 
-class Leg:
-    """Send `prompt` to the engine, `feed` the text until it ends or the leg has `halted`, then call `finish`."""
+class Segment:
+    """Send `prompt` to the engine, `feed` the text until it ends or the segment has `halted`, then call `finish`."""
 
     def __init__(
         self,
@@ -23,7 +23,7 @@ class Leg:
         parser: Parser,
         *,
         prefill: str = "",
-        screen: Screen | None = None,
+        event_filter: EventFilter | None = None,
         stop: str | None = None,
         schema: OutputSchema | None = None,
     ) -> None:
@@ -36,7 +36,7 @@ class Leg:
         self.reasoning: list[str] = []
         self.text: list[str] = []
         self.calls: list[CallOutcome] = []
-        self._screen = screen
+        self._event_filter = event_filter
         self._dropping = False
         self._prefilled = parser.feed(prefill) if prefill else []
         self._unclaimed: list[Logprob] = []
@@ -69,11 +69,11 @@ class Leg:
             if type(event) is Reasoning:
                 self.reasoning.append(event.text)
             elif type(event) is Text or type(event) is CallStart:
-                verdict = self._screen(self, event) if self._screen else "pass"
-                if verdict == "halt":
+                action = self._event_filter(self, event) if self._event_filter else "pass"
+                if action == "halt":
                     self.halted = True
                     return admitted
-                self._dropping = verdict == "drop"
+                self._dropping = action == "drop"
                 if self._dropping:
                     continue
                 if type(event) is Text:

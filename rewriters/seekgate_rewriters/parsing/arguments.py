@@ -117,17 +117,17 @@ class JsonObject:
         """A model that has seen wrapped arguments in its history copies them."""
         inner = jsontext.read_object(value) if self._tool else None
         while inner and len(inner) == 1 and self._may_wrap(wrapper := next(iter(inner))):
-            inner = jsontext.read_object(jsontext.spell(inner[wrapper]))
+            inner = jsontext.read_object(jsontext.dumps(inner[wrapper]))
         if (
             inner is None
             or not inner.keys() <= self._properties().keys()
-            or not jsontext.is_json(jsontext.spell(inner))
+            or not jsontext.is_json(jsontext.dumps(inner))
         ):
             self._write_member(key, value)
             return
         self.recovered = True
         for name, member in inner.items():
-            self._write_member(name, jsontext.spell(member))
+            self._write_member(name, jsontext.dumps(member))
 
     def _properties(self) -> dict[str, Any]:
         node: Any = jsontext.read_object(self._tool.definition) if self._tool else None

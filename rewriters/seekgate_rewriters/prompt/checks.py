@@ -3,13 +3,13 @@
 from seekgate_rewriters.errors import BadRequestError, SetupError
 from seekgate_rewriters.families.profiles import Profile
 from seekgate_rewriters.prompt.plan import make_plan
-from seekgate_rewriters.prompt.tokenizer import Vocabulary
+from seekgate_rewriters.prompt.tokenizer import Tokenizer
 from seekgate_rewriters.types.conversation import Message
 from seekgate_rewriters.types.request import Defaults, Request
 
 
-def check_markers(profile: Profile, vocabulary: Vocabulary) -> None:
-    if missing := [marker for marker in profile.format.markers if marker not in vocabulary.control_ids]:
+def check_markers(profile: Profile, tokenizer: Tokenizer) -> None:
+    if missing := [marker for marker in profile.format.markers if marker not in tokenizer.control_ids]:
         raise SetupError(
             f"the tokenizer has no {missing[0]} token, so it is not that of a {profile.name} checkpoint; "
             "check --profile and --tokenizer"

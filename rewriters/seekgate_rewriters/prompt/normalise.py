@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from seekgate_rewriters.families.renderer import Format
+from seekgate_rewriters.families.renderer import Renderer
 from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
 
 Rewrite = Literal[
@@ -30,7 +30,7 @@ _BILLING_LINE = re.compile(r"x-anthropic-billing-header:[^\n]*\n{0,2}")
 _INSTRUCTIONS = ("system", "developer")
 
 
-def normalise(messages: list[Message], format: Format, has_sections: bool, rewrites: set[Rewrite]) -> list[Message]:
+def normalise(messages: list[Message], format: Renderer, has_sections: bool, rewrites: set[Rewrite]) -> list[Message]:
     messages = _drop_billing_line(messages, rewrites)
     messages = _map_roles(messages, format, rewrites)
     messages = _place_systems(messages, format, rewrites)
@@ -55,7 +55,7 @@ def without_tools(messages: list[Message]) -> list[Message]:
     return [replace(m, tools=()) if m.tools else m for m in messages if m.text or m.role == "tool" or not m.tools]
 
 
-def announce_tools(messages: list[Message], format: Format, rewrites: set[Rewrite]) -> list[Message]:
+def announce_tools(messages: list[Message], format: Renderer, rewrites: set[Rewrite]) -> list[Message]:
     """Defines each loaded tool where it was loaded, so that the start of the prompt stays as the engine cached it."""
     announced: list[Message] = []
     waiting: list[str] = []
@@ -84,7 +84,7 @@ def _drop_billing_line(messages: list[Message], rewrites: set[Rewrite]) -> list[
     return [replace(messages[0], text=rest), *messages[1:]] if rest else messages[1:]
 
 
-def _map_roles(messages: list[Message], format: Format, rewrites: set[Rewrite]) -> list[Message]:
+def _map_roles(messages: list[Message], format: Renderer, rewrites: set[Rewrite]) -> list[Message]:
     missing = {"developer": not format.has_developer_role, "latest_reminder": not format.has_reminder_role}
     lacking = {message.role for message in messages} & {role for role, lacks in missing.items() if lacks}
     if not lacking:
@@ -96,7 +96,7 @@ def _map_roles(messages: list[Message], format: Format, rewrites: set[Rewrite]) 
     return [replace(message, role="system") if message.role in lacking else message for message in messages]
 
 
-def _place_systems(messages: list[Message], format: Format, rewrites: set[Rewrite]) -> list[Message]:
+def _place_systems(messages: list[Message], format: Renderer, rewrites: set[Rewrite]) -> list[Message]:
     if format.late_system == "anywhere":
         return list(messages)
     placed: list[Message] = []

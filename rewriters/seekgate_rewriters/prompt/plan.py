@@ -5,7 +5,7 @@ from typing import Any
 
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.families.profiles import Profile
-from seekgate_rewriters.families.renderer import Block, Format, Layout, render
+from seekgate_rewriters.families.renderer import Block, Layout, Renderer, render
 from seekgate_rewriters.parsing.parser import Start
 from seekgate_rewriters.prompt.normalise import Rewrite, announce_tools, normalise, take_leading_tools, without_tools
 from seekgate_rewriters.prompt.tools import choose_tools
@@ -17,7 +17,7 @@ from seekgate_rewriters.types.request import Defaults, Request
 @dataclass(slots=True)
 class Plan:
     request: Request
-    format: Format
+    format: Renderer
     blocks: list[Block]
     opening: list[str]
     """The pieces after the blocks: the turn's header, and any prefix of the answer."""

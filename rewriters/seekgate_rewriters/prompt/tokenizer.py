@@ -6,8 +6,8 @@ from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
+import fastokens
 import numpy
-from fastokens._native import Tokenizer
 from numpy.typing import NDArray
 
 from seekgate_rewriters.errors import SetupError
@@ -20,10 +20,10 @@ _ID = numpy.dtype("<u4")
 Ids = NDArray[numpy.uint32]
 
 
-class Vocabulary:
+class Tokenizer:
     def __init__(self, file: Path) -> None:
         try:
-            self._tokenizer = Tokenizer.from_file(str(file))
+            self._tokenizer = fastokens.Tokenizer.from_file(str(file))
         except (ValueError, OSError) as error:
             raise SetupError(f"cannot read the tokenizer {file}: {error}") from None
         added = self._tokenizer.added_tokens()

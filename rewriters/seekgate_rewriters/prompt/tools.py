@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from seekgate_rewriters.errors import BadRequestError, TooLargeError
-from seekgate_rewriters.families.renderer import Format
+from seekgate_rewriters.families.renderer import Renderer
 from seekgate_rewriters.types.conversation import Tool
 from seekgate_rewriters.types.request import ToolChoice
 
@@ -19,7 +19,7 @@ class Toolset(NamedTuple):
     """Under each name that the model may write."""
 
 
-def choose_tools(declared: Sequence[Tool], loaded: Sequence[Tool], choice: ToolChoice, format: Format) -> Toolset:
+def choose_tools(declared: Sequence[Tool], loaded: Sequence[Tool], choice: ToolChoice, format: Renderer) -> Toolset:
     if choice.mode == "none":
         return Toolset((), {})
     available = [*declared, *dict.fromkeys(loaded)]

@@ -31,7 +31,7 @@ class Part:
         return "".join(self.pieces)
 
 
-class Transcript:
+class ResponseAccumulator:
     """Collects one choice's events into parts. A stream writer follows along through the three hooks."""
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from aiohttp import web
 
 from seekgate.transport.listener import RequestHandler
-from seekgate_rewriters import Vocabulary
+from seekgate_rewriters import Tokenizer
 from seekgate_rewriters.recital import PROFILE, recite
 
 MODEL = "scripted-demo"
@@ -31,7 +31,7 @@ def write_byte_tokenizer(folder: Path) -> None:
 
 
 def scripted_engine(folder: Path) -> RequestHandler:
-    vocabulary = Vocabulary(folder / "tokenizer.json")
+    tokenizer = Tokenizer(folder / "tokenizer.json")
 
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
         if request.path == "/v1/completions":
@@ -44,10 +44,10 @@ def scripted_engine(folder: Path) -> RequestHandler:
     async def complete(request: web.BaseRequest) -> web.StreamResponse:
         body = json.loads(await request.content.read())
         prompt = body.get("prompt")
-        text = recite(vocabulary.decode(prompt) if isinstance(prompt, list) else str(prompt), "response_format" in body)
+        text = recite(tokenizer.decode(prompt) if isinstance(prompt, list) else str(prompt), "response_format" in body)
         for stop in body.get("stop") or ():
             text = text.partition(stop)[0]
-        ids = vocabulary.encode_output(text).tolist()
+        ids = tokenizer.encode_output(text).tolist()
         finish = "length" if len(ids) > body.get("max_tokens", len(ids)) else "stop"
         ids = ids[: body.get("max_tokens")]
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -58,7 +58,7 @@ def scripted_engine(folder: Path) -> RequestHandler:
             await response.write(f"data: {json.dumps(chunk)}\n\n".encode())
 
         for start in range(0, len(ids), 6):
-            await send(vocabulary.decode(ids[start : start + 6]))
+            await send(tokenizer.decode(ids[start : start + 6]))
             await asyncio.sleep(0.01)
         await send("", finish, usage={"completion_tokens": len(ids)})
         await response.write(b"data: [DONE]\n\n")

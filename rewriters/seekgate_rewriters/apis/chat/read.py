@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.apis.shared import fields
-from seekgate_rewriters.apis.shared.cached_parts import ItemReader
+from seekgate_rewriters.apis.shared.cached_parts import CachedPartReader
 from seekgate_rewriters.apis.shared.decoder import RequestDecoder
 from seekgate_rewriters.apis.shared.fields import AnyEffort, TokenCount, TokenLimit, ToolName
 from seekgate_rewriters.apis.shared.openai import Parts, read_content
@@ -135,7 +135,7 @@ _TOOLS = msgspec.json.Decoder(list[ChatTool] | None)
 
 def read(data: bytes, cache: Cache) -> Request:
     body = _REQUEST.decode(data)
-    items = ItemReader(cache, body.cache_salt)
+    items = CachedPartReader(cache, body.cache_salt)
     messages = items.each("messages[{}]", body.messages, _read_message)
     continues = bool(body.continue_final_message or messages[-1][1])
     if body.add_generation_prompt is False and not continues:
@@ -205,7 +205,7 @@ def _read_tool(tool: ChatTool, field: str) -> Tool:
         namespace = Namespace(namespace)
     tool.function.pop("namespace", None)
     name = _unqualified(head.name, namespace.name, field)
-    return Tool(name, jsontext.spell(tool.function), "function", namespace.name, namespace.description or "")
+    return Tool(name, jsontext.dumps(tool.function), "function", namespace.name, namespace.description or "")
 
 
 def _unqualified(name: str, namespace: str, field: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 from seekgate_rewriters.apis.shared.base import Writer, data_event, to_json
 from seekgate_rewriters.apis.shared.openai import describe_error, describe_logprobs
 from seekgate_rewriters.errors import RequestError
-from seekgate_rewriters.types.accumulator import Transcript, unique_id
+from seekgate_rewriters.types.accumulator import ResponseAccumulator, unique_id
 from seekgate_rewriters.types.events import Arguments, CallStart, Event, Finish, Reasoning, Text, Usage
 
 
@@ -18,7 +18,7 @@ _DONE = b"data: [DONE]\n\n"
 
 
 class ChatWriter(Writer):
-    def whole(self, choices: list[Transcript], usage: Usage) -> dict[str, Any]:
+    def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]:
         described = [{"index": index} | self._describe_choice(choice) for index, choice in enumerate(choices)]
         return self._head("chat.completion") | {"choices": described, "usage": _describe_usage(usage)}
 
@@ -64,7 +64,7 @@ class ChatWriter(Writer):
     def _head(self, kind: str) -> dict[str, Any]:
         return {"id": f"chatcmpl-{self.id}", "object": kind, "created": self.created, "model": self.model}
 
-    def _describe_choice(self, choice: Transcript) -> dict[str, Any]:
+    def _describe_choice(self, choice: ResponseAccumulator) -> dict[str, Any]:
         calls = [_describe_call(part.id, part.call, part.text) for part in choice.parts if part.kind == "call"]
         message: dict[str, Any] = {"role": "assistant", "content": choice.joined("text") or (None if calls else "")}
         if reasoning := choice.joined("reasoning"):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.apis.shared import fields
-from seekgate_rewriters.apis.shared.cached_parts import ItemReader
+from seekgate_rewriters.apis.shared.cached_parts import CachedPartReader
 from seekgate_rewriters.apis.shared.content import Content
 from seekgate_rewriters.apis.shared.decoder import RequestDecoder
 from seekgate_rewriters.cache import Cache
@@ -102,7 +102,7 @@ _TOOLS = msgspec.json.Decoder(list[MessagesTool] | None)
 
 def read(data: bytes, cache: Cache) -> Request:
     body = _REQUEST.decode(data)
-    items = ItemReader(cache, body.cache_salt)
+    items = CachedPartReader(cache, body.cache_salt)
     tools, left_out_tools = items.one("tools", body.tools, _read_tools)
     config = body.output_config or OutputConfig()
     messages, effort = list(items.one("system", body.system, _read_system)), config.effort

@@ -6,7 +6,7 @@ import msgspec
 
 from seekgate_rewriters.apis.shared.base import PartWriter, named_event, to_json
 from seekgate_rewriters.errors import RequestError
-from seekgate_rewriters.types.accumulator import Part, Transcript
+from seekgate_rewriters.types.accumulator import Part, ResponseAccumulator
 from seekgate_rewriters.types.events import Finish, Logprob, Usage
 
 # Clients send it back unread, and some drop a thinking block that has none.
@@ -31,7 +31,7 @@ def describe_error(error: RequestError) -> dict[str, Any]:
 
 
 class MessagesWriter(PartWriter):
-    def whole(self, choices: list[Transcript], usage: Usage) -> dict[str, Any]:
+    def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]:
         # An input must be an object, so a cut-off call could only be sent looking finished.
         content = [_describe_block(part, part.text) for part in choices[0].parts if not part.cut_off]
         return self._message(content, usage) | _describe_finish(choices[0].finish)

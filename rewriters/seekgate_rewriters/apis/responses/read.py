@@ -10,7 +10,7 @@ import msgspec
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.apis.responses.tools import SEARCH_TOOL, ResponsesTool, own_namespace, read_tools
 from seekgate_rewriters.apis.shared import fields
-from seekgate_rewriters.apis.shared.cached_parts import ItemReader
+from seekgate_rewriters.apis.shared.cached_parts import CachedPartReader
 from seekgate_rewriters.apis.shared.decoder import RequestDecoder
 from seekgate_rewriters.apis.shared.openai import Parts, read_content
 from seekgate_rewriters.cache import Cache
@@ -82,7 +82,7 @@ _ANY = msgspec.json.Decoder()
 
 def read(data: bytes, cache: Cache) -> Request:
     body = _REQUEST.decode(data)
-    items = ItemReader(cache, body.cache_salt)
+    items = CachedPartReader(cache, body.cache_salt)
     messages = [Message("system", body.instructions)] if body.instructions else []
     if isinstance(body.input, str):
         messages.append(Message("user", body.input))

@@ -7,7 +7,7 @@ import msgspec
 from seekgate_rewriters.apis.shared.base import PartWriter, named_event, to_json
 from seekgate_rewriters.apis.shared.openai import ERROR_CODES, describe_logprobs
 from seekgate_rewriters.errors import BadRequestError, RequestError
-from seekgate_rewriters.types.accumulator import Part, Transcript
+from seekgate_rewriters.types.accumulator import Part, ResponseAccumulator
 from seekgate_rewriters.types.events import Logprob, Usage
 
 
@@ -31,7 +31,7 @@ class ResponsesWriter(PartWriter):
     _sequence = -1
     _delta_head = b""
 
-    def whole(self, choices: list[Transcript], usage: Usage) -> dict[str, Any]:
+    def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]:
         items = [_describe_item(part, done=True) for part in choices[0].parts]
         if choices[0].finish.reason != "length":
             return self._response("completed", items, usage)

@@ -10,7 +10,7 @@ import msgspec
 
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import RequestError
-from seekgate_rewriters.types.accumulator import Transcript, unique_id
+from seekgate_rewriters.types.accumulator import ResponseAccumulator, unique_id
 from seekgate_rewriters.types.events import Event, Usage
 from seekgate_rewriters.types.request import Request
 
@@ -34,7 +34,7 @@ class Writer(ABC):
         self.id, self.created = unique_id(), int(time.time())
 
     @abstractmethod
-    def whole(self, choices: list[Transcript], usage: Usage) -> dict[str, Any]: ...
+    def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]: ...
 
     @abstractmethod
     def start(self) -> bytes: ...
@@ -52,12 +52,12 @@ class Writer(ABC):
     def fail(self, error: RequestError) -> bytes: ...
 
 
-class PartWriter(Writer, Transcript):
+class PartWriter(Writer, ResponseAccumulator):
     """For the APIs whose streams open, extend and close one part at a time. The hooks `emit` what they write."""
 
     def __init__(self, request: Request, model: str, input_tokens: int, reasoning_field: str) -> None:
         Writer.__init__(self, request, model, input_tokens, reasoning_field)
-        Transcript.__init__(self)
+        ResponseAccumulator.__init__(self)
         self._emitted: list[bytes] = []
         self.emit = self._emitted.append
 

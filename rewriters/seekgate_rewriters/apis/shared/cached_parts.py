@@ -14,7 +14,7 @@ from seekgate_rewriters.errors import BadRequestError
 T = TypeVar("T")
 
 
-class ItemReader(NamedTuple):
+class CachedPartReader(NamedTuple):
     cache: Cache
     salt: str | None
 

@@ -109,7 +109,7 @@ class OutputFormat(msgspec.Struct):
             return OutputSchema(None) if self.type == "json_object" else None
         if self.schema is None:
             raise BadRequestError("a JSON schema is required", f"{field}.schema")
-        return OutputSchema(jsontext.spell(self.schema))
+        return OutputSchema(jsontext.dumps(self.schema))
 
 
 def effort_level(effort: str | int | None) -> Effort | None:
@@ -125,9 +125,9 @@ def function_tool(
 ) -> Tool:
     """A tool from an API that has no function object of its own, with the keys in DeepSeek's order."""
     function = {"name": name, "description": description or "", "parameters": parameters or {}}
-    return Tool(name, jsontext.spell(function), kind, **rest)
+    return Tool(name, jsontext.dumps(function), kind, **rest)
 
 
 def arguments_text(arguments: Any) -> str:
     """Clients send an old call's arguments as text or as an object."""
-    return arguments if isinstance(arguments, str) else jsontext.spell({} if arguments is None else arguments)
+    return arguments if isinstance(arguments, str) else jsontext.dumps({} if arguments is None else arguments)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.families.renderer import Format, joined
+from seekgate_rewriters.families.renderer import Renderer, joined
 from seekgate_rewriters.parsing.patterns import CallSyntax, dsml_syntax
 from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.types.marker import ASSISTANT, BOS, DSML, END_THINK, EOS, THINK, USER, Marker, markup
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DsmlFormat(Format):
+class DsmlRenderer(Renderer):
     block_tag: str
     call_tag: str = "invoke"
     parameter_tag: str = "parameter"
@@ -62,7 +62,7 @@ class DsmlFormat(Format):
         ]
 
     def _parameter(self, key: str, value: Any) -> list[str]:
-        is_string, text = ("true", value) if isinstance(value, str) else ("false", jsontext.spell(value))
+        is_string, text = ("true", value) if isinstance(value, str) else ("false", jsontext.dumps(value))
         tag = self.parameter_tag
         return ["<", DSML, f'{tag} name="{key}" string="{is_string}">', text, "</", DSML, f"{tag}>"]
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.families.renderer import Block, Format, LateSystem, Layout, joined
+from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, Renderer, joined
 from seekgate_rewriters.parsing.patterns import CallSyntax, token_syntax
 from seekgate_rewriters.types.conversation import Conversation, Message, OutputSchema, Tool
 from seekgate_rewriters.types.marker import (
@@ -40,7 +40,7 @@ Where:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class V3Format(Format):
+class V3Renderer(Renderer):
     late_system: LateSystem = "top"
     fenced_calls: bool = True
     header: tuple[str, ...] = (ASSISTANT,)
@@ -88,7 +88,7 @@ class V3Format(Format):
     def describe_tools(self, tools: tuple[Tool, ...]) -> list[str]:
         listing = "".join(
             f"### {function['name']}\nDescription: {function.get('description') or ''}\n\n"
-            f"Parameters: {jsontext.spell(function.get('parameters') or {})}\n\n"
+            f"Parameters: {jsontext.dumps(function.get('parameters') or {})}\n\n"
             for function in (json.loads(self.define(tool)) for tool in tools)
         )
         rules = _TOOLS_RULES.format(

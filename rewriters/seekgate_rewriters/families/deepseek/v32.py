@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from seekgate_rewriters.families.deepseek.dsml import DsmlFormat, header
+from seekgate_rewriters.families.deepseek.dsml import DsmlRenderer, header
 from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, together
 from seekgate_rewriters.types.conversation import Conversation, Message, OutputSchema, Tool
 from seekgate_rewriters.types.marker import BOS, END_THINK, THINK, USER
@@ -46,7 +46,7 @@ _QUESTIONS = ("user", "developer")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class V32Format(DsmlFormat):
+class V32Renderer(DsmlRenderer):
     late_system: LateSystem = "after_assistant"
     has_developer_role: bool = True
     block_tag: str = "function_calls"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.families.deepseek.dsml import DsmlFormat, header
+from seekgate_rewriters.families.deepseek.dsml import DsmlRenderer, header
 from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, joined, render, together
 from seekgate_rewriters.types.conversation import Conversation, Effort, Message, OutputSchema, Tool
 from seekgate_rewriters.types.marker import BOS, LATEST_REMINDER, USER, Marker
@@ -72,7 +72,7 @@ def numbered_effort(effort: Effort) -> str:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class V4Format(DsmlFormat):
+class V4Renderer(DsmlRenderer):
     late_system: LateSystem = "after_assistant"
     has_developer_role: bool = True
     has_reminder_role: bool = True

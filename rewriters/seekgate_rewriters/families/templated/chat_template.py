@@ -9,7 +9,7 @@ from typing import Any
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import BadRequestError, SetupError
-from seekgate_rewriters.families.renderer import Block, Format, LateSystem, Layout
+from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, Renderer
 from seekgate_rewriters.families.templated.control_tokens import ControlTokens
 from seekgate_rewriters.parsing.patterns import CallSyntax
 from seekgate_rewriters.types.conversation import Conversation, Message, Tool
@@ -17,7 +17,7 @@ from seekgate_rewriters.types.marker import THINK, Marker
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TemplateFormat(Format):
+class TemplateRenderer(Renderer):
     late_system: LateSystem = "nowhere"
     runs_template: bool = True
     tokenizer: Any
@@ -25,11 +25,11 @@ class TemplateFormat(Format):
     variables: frozenset[str]
     """The names that the template mentions and a request may set."""
     takes_tools: bool
-    calls_like: Format | None
+    calls_like: Renderer | None
     """The format whose call markup the model writes."""
 
     @classmethod
-    def load(cls, folder: Path, calls_like: Format | None) -> "TemplateFormat":
+    def load(cls, folder: Path, calls_like: Renderer | None) -> "TemplateRenderer":
         from transformers import AutoTokenizer  # seconds to import, and no other profile needs it
 
         try:
@@ -83,7 +83,7 @@ class TemplateFormat(Format):
     def open_call(self, name: str | None) -> list[str]:
         return self._call_format().open_call(name)
 
-    def _call_format(self) -> Format:
+    def _call_format(self) -> Renderer:
         assert self.calls_like, "a request with tools is refused before this"
         return self.calls_like
 
