@@ -19,6 +19,8 @@ class RequestError(Exception):
         super().__init__(f"{self.lead}{field}: {message}" if field else self.lead + message)
         self.reason = message
         self.field = field
+        self.engine_status: int | None = None
+        """The status with which the engine refused, if it did."""
 
 
 class BadRequestError(RequestError):
@@ -36,6 +38,10 @@ class ContextOverflowError(BadRequestError):
         )
 
 
+class ImageRefusedError(BadRequestError):
+    """The engine cannot take one of the prompt's images."""
+
+
 class UnauthorizedError(BadRequestError):
     kind, status = "unauthorized", 401
 
@@ -46,6 +52,14 @@ class NotFoundError(BadRequestError):
 
 class WrongMethodError(BadRequestError):
     status = 405
+
+
+class ForbiddenError(BadRequestError):
+    kind, status = "forbidden", 403
+
+
+class TooManyRequestsError(BadRequestError):
+    kind, status = "too_many_requests", 429
 
 
 class TooLargeError(BadRequestError):

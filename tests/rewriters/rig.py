@@ -15,8 +15,9 @@ from seekgate_rewriters import (
     Tokenizer,
     make_plan,
 )
-from seekgate_rewriters.parsing.parser import Parser
+from seekgate_rewriters.generation.stops import StopStrings
 from seekgate_rewriters.types.conversation import Tool
+from seekgate_rewriters.types.engine import EngineEnd, EngineOutput
 from tests.support.checkpoints import checkpoint
 
 CASES = Path(__file__).parents[1] / "fixtures/cases"
@@ -72,10 +73,11 @@ def summarise(events):
 
 
 def parse(pieces, profile="v4-0731", tools=(SHELL,), start="content", cut_short=False, stops=()):
-    format = PROFILES[profile].format
     known = {tool["name"]: Tool(tool["name"], json.dumps(tool), tool.get("kind", "function")) for tool in tools}
-    parser = Parser(format.call_syntax, format.end_of_turn, known, start, stops)
+    parser = PROFILES[profile].dialect.parser(known, start)
     events = [event for piece in pieces for event in parser.feed(piece)] + parser.finish(cut_short)
+    if stops:
+        events = StopStrings(stops).apply(events, is_last=True)
     assert all(event.text for event in events if hasattr(event, "text"))
     return summarise(events)
 
@@ -98,13 +100,13 @@ class ScriptedGeneration:
         remaining = list(outputs)
         for segment in self.generation.segments():
             self.segments.append(segment)
-            self.prompts.append(words.decode(ids_of(segment.prompt)))
+            self.prompts.append(words.decode(ids_of(segment.request.prompt)))
             text = remaining.pop(0)
-            tokens = words.encode_output(text.partition(segment.stop)[0] if segment.stop else text)
-            for token in tokens[: segment.max_tokens]:
-                events += segment.feed(words.decode([token]))
-            written = None if segment.halted else min(len(tokens), segment.max_tokens)
-            events += segment.finish(len(tokens) > segment.max_tokens, written, 0)
+            tokens = words.encode_output(text.partition(segment.request.stop)[0] if segment.request.stop else text)
+            for token in tokens[: segment.request.max_tokens]:
+                events += segment.feed(EngineOutput(words.decode([token])))
+            written = None if segment.halted else min(len(tokens), segment.request.max_tokens)
+            events += segment.finish(EngineEnd(len(tokens) > segment.request.max_tokens, written, 0))
         assert not remaining
         self.parts = summarise(events)
         self.finish, self.usage = self.generation.finish.reason, self.generation.usage

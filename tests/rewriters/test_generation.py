@@ -2,6 +2,7 @@ import pytest
 
 from seekgate_rewriters import Cache, Generation, PromptEncoder
 from seekgate_rewriters.errors import ContextOverflowError, EngineError
+from seekgate_rewriters.types.engine import EngineOutput
 from seekgate_rewriters.types.events import Logprob, Text
 from tests.rewriters.rig import SHELL, ScriptedGeneration, ids, offer, plan, vocabulary
 
@@ -61,7 +62,7 @@ def test_forced_calls_on_the_older_formats(profile, outputs, ending):
 
 def test_only_the_answer_is_constrained():
     run = ScriptedGeneration(ASK | JSON, "Hmm.</think>Prose.", '{"a": 1}')
-    assert [segment.schema is not None for segment in run.segments] == [False, True]
+    assert [segment.request.constraint is not None for segment in run.segments] == [False, True]
     assert run.parts == [("reasoning", "Hmm."), ("text", '{"a": 1}')]
 
 
@@ -81,7 +82,7 @@ def test_a_constraint_that_was_ignored_is_an_error():
 def test_a_budget_closes_the_reasoning():
     run = ScriptedGeneration(ASK | {"thinking_token_budget": 2, "max_tokens": 10}, "one two three four", "Yes.")
     assert run.prompts[1].endswith("<think>one two</think>")
-    assert [segment.max_tokens for segment in run.segments] == [2, 8]
+    assert [segment.request.max_tokens for segment in run.segments] == [2, 8]
     assert (run.parts, run.finish) == ([("reasoning", "one two"), ("text", "Yes.")], "stop")
 
 
@@ -147,7 +148,7 @@ def test_a_prefix_is_continued():
 
 def test_the_limit_is_clamped_to_the_room_left():
     length = len(ids(ASK))
-    assert ScriptedGeneration(ASK | {"max_tokens": 500}, "", context=length + 3).segments[0].max_tokens == 3
+    assert ScriptedGeneration(ASK | {"max_tokens": 500}, "", context=length + 3).segments[0].request.max_tokens == 3
     with pytest.raises(ContextOverflowError, match=f"prompt is too long: {length} tokens"):
         ScriptedGeneration(ASK, context=length)
 
@@ -159,5 +160,7 @@ def test_log_probabilities_cover_the_content_and_nothing_else(at_once):
     output = f"Hmm\n</think>Is a\n\n< b{BLOCK}{call('clock')}{END}"
     tokens = [Logprob(words.decode([token]), -1.0) for token in words.encode_output(output)]
     groups = [tokens] if at_once else [[token] for token in tokens]
-    events = [event for group in groups for event in segment.feed_tokens("".join(t.token for t in group), group)]
+    events = [
+        event for group in groups for event in segment.feed(EngineOutput("".join(t.token for t in group), None, group))
+    ]
     assert "".join(t.token for event in events if isinstance(event, Text) for t in event.logprobs) == "Is a\n\n< b"

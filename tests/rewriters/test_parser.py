@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seekgate_rewriters import PROFILES
-from seekgate_rewriters.parsing.parser import Parser
+from seekgate_rewriters.families.deepseek.output import dsml_dialect
 from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
 from tests.rewriters.rig import SHELL, cases, cuttings, parse, profile_of, prompt, summarise
 from tests.stress.fuzz_parser import check_one
@@ -159,11 +159,11 @@ def test_prose_after_a_json_object_is_content():
 
 
 def test_a_format_with_new_tags_parses_its_own_calls():
-    format = replace(PROFILES["v4.1"].format, block_tag=" actions", call_tag=" action", parameter_tag=" value")
+    format = replace(PROFILES["v4.1"].renderer, dialect=dsml_dialect(" actions", " action", " value"))
     call = ToolCall("", "shell", '{"cmd": "ls", "timeout": 5}')
     output = "".join(format.assistant(Message("assistant", calls=(call,)), thinks=False, has_header=True))
     for pieces in cuttings(output):
-        parser = Parser(format.call_syntax, EOS, {"shell": Tool("shell", json.dumps(SHELL))}, "content", ())
+        parser = format.dialect.parser({"shell": Tool("shell", json.dumps(SHELL))}, "content")
         events = [event for piece in pieces for event in parser.feed(piece)] + parser.finish(False)
         assert summarise(events) == [("shell", call.arguments, "clean")]
 
@@ -201,8 +201,7 @@ def test_stop_strings_apply_to_content_only(output, stops, parts):
     ],
 )
 def test_text_and_string_arguments_go_out_as_they_come(profile, so_far, last):
-    format = PROFILES[profile].format
-    events = Parser(format.call_syntax, EOS, {"shell": Tool("shell", "{}")}, "content").feed(so_far)
+    events = PROFILES[profile].dialect.parser({"shell": Tool("shell", "{}")}, "content").feed(so_far)
     if isinstance(last, tuple):
         assert summarise(events) == [last]
     else:

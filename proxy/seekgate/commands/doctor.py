@@ -15,6 +15,7 @@ from seekgate.settings.schema import ModelSettings, Settings
 from seekgate.transport.clock import tick_every_second
 from seekgate_rewriters import APIS, Cache, make_plan
 from seekgate_rewriters.errors import BadRequestError, RequestError, SetupError
+from seekgate_rewriters.types.engine import EngineRequest
 
 Verdict = Literal["ok", "note", "FAIL"]
 
@@ -77,7 +78,7 @@ async def _examine(
     yield "markers", await _guarded(_check_markers(loaded))
     yield "constraints", await _guarded(_check_constraints(loaded))
     for name, sample in _CHAT_SAMPLES.items():
-        if "tools" not in sample or loaded.profile.format.call_syntax:
+        if "tools" not in sample or loaded.profile.dialect.has_calls:
             yield f"engine's chat: {name}", await _guarded(_compare_chat(loaded, sample))
 
 
@@ -105,9 +106,9 @@ async def _check_markers(loaded: LoadedModel) -> Finding:
     """A large bias makes the model write each marker, to see whether it comes back as text."""
     lost: list[str] = []
     unchecked: list[str] = []
-    for marker in loaded.profile.format.output_markers(loaded.tokenizer.control_ids):
-        options = {"max_tokens": 1, "temperature": 0, "logit_bias": {str(loaded.tokenizer.control_ids[marker]): 100}}
-        text = await loaded.engine.sample(loaded.probe(), options)
+    for marker in loaded.profile.renderer.output_markers(loaded.tokenizer.control_ids):
+        options = {"temperature": 0, "logit_bias": {str(loaded.tokenizer.control_ids[marker]): 100}}
+        text = await loaded.engine.sample(EngineRequest(loaded.probe(), 1, options))
         if marker not in text:
             (unchecked if text else lost).append(marker)
     if lost:

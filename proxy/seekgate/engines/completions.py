@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from seekgate.engines.client import EngineClient, ModelCard
-from seekgate.engines.stream import CompletionStream, OnText
+from seekgate.engines.stream import CompletionStream, OnOutput
 from seekgate_rewriters.errors import BadRequestError, EngineError
-from seekgate_rewriters.prompt.encode import Prompt
-from seekgate_rewriters.types.conversation import OutputSchema
+from seekgate_rewriters.types.constraint import JsonSchema
+from seekgate_rewriters.types.engine import EngineRequest, Prompt
 
-_PROBE_SCHEMA = OutputSchema('{"type": "string", "enum": ["enforced"]}')
+_PROBE_SCHEMA = JsonSchema('{"type": "string", "enum": ["enforced"]}')
 
 
 class Completions:
@@ -43,19 +43,15 @@ class Completions:
             fields |= {"top_p": 1.0, "temperature": 0.0}  # the same in effect, and engines refuse a top_p of 0
         return fields
 
-    async def complete(
-        self,
-        prompt: Prompt,
-        fields: dict[str, Any],
-        on_text: OnText,
-        schema: OutputSchema | None = None,
-        headers: bytes = b"",
-    ) -> CompletionStream:
-        """Returns when the answer is finished, or `on_text` has stopped it."""
-        if schema:
-            fields = fields | self.kind.constrain(msgspec.Raw(schema.json) if schema.json else None)
-        body = b'%b,"prompt":[' % msgspec.json.encode(fields)[:-1], prompt.json(), b"]}"
-        completion = CompletionStream(self.kind, prompt.length, self._timeouts, on_text)
+    async def complete(self, request: EngineRequest, on_output: OnOutput, headers: bytes = b"") -> CompletionStream:
+        """Returns when the answer is finished, or `on_output` has stopped it."""
+        fields = self.translate(request.options) | {"max_tokens": request.max_tokens}
+        if request.stop:
+            fields["stop"] = [request.stop]
+        if isinstance(request.constraint, JsonSchema):
+            fields |= self.kind.constrain(msgspec.Raw(request.constraint.json) if request.constraint.json else None)
+        body = b'%b,"prompt":[' % msgspec.json.encode(fields)[:-1], request.prompt.json(), b"]}"
+        completion = CompletionStream(self.kind, request, self._timeouts, on_output)
         try:
             await self.backend.pool.send(completion, "/v1/completions", body, headers)
         except EngineError:
@@ -65,14 +61,14 @@ class Completions:
         completion.check_finished()
         return completion
 
-    async def sample(self, prompt: Prompt, options: dict[str, Any], schema: OutputSchema | None = None) -> str:
+    async def sample(self, request: EngineRequest) -> str:
         pieces: list[str] = []
-        await self.complete(prompt, self.translate(options), lambda _, text, __: pieces.append(text), schema)
+        await self.complete(request, lambda _, output: pieces.append(output.text))
         return "".join(pieces)
 
     async def probe_constraints(self, prompt: Prompt) -> bool:
         """Whether the engine holds the model to a schema that it has not been shown."""
-        answer = await self.sample(prompt, {"max_tokens": 16}, _PROBE_SCHEMA)
+        answer = await self.sample(EngineRequest(prompt, 16, constraint=_PROBE_SCHEMA))
         return answer.strip().startswith('"enforced"')
 
     async def require_constraints(self, prompt: Callable[[], Prompt]) -> None:

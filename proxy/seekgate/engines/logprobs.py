@@ -31,8 +31,10 @@ class EngineLogprobs(msgspec.Struct):
         return [Logprob(token, _finite(logprob), _best(top, alternatives)) for token, logprob, top in rows]
 
 
-def _best(top: list[tuple[str, float | None]], count: int) -> tuple[tuple[str, float], ...]:
-    return tuple(sorted(((token, _finite(logprob)) for token, logprob in top), key=lambda entry: -entry[1])[:count])
+def _best(top: list[tuple[str, float | None]], count: int) -> tuple[Logprob, ...]:
+    return tuple(
+        sorted((Logprob(token, _finite(logprob)) for token, logprob in top), key=lambda entry: -entry.logprob)[:count]
+    )
 
 
 def _finite(logprob: float | None) -> float:

@@ -10,6 +10,8 @@ from seekgate.engines.kinds import EngineKind
 from seekgate.engines.logprobs import EngineLogprobs
 from seekgate.transport.pool import ResponseHandler
 from seekgate_rewriters.errors import EngineError
+from seekgate_rewriters.types.engine import EngineEnd, EngineOutput, EngineRequest
+from seekgate_rewriters.types.events import Logprob
 
 _MAX_LINE = 16 << 20
 _OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
@@ -38,19 +40,28 @@ class _Chunk(msgspec.Struct, gc=False):
 
 _decode_chunk = msgspec.json.Decoder(_Chunk).decode
 
-# Takes all the text of one read, with its log probabilities. It may stop or pause the completion.
-OnText = Callable[["CompletionStream", str, list[EngineLogprobs]], None]
+# Takes all the output of one read. It may stop or pause the completion.
+OnOutput = Callable[["CompletionStream", EngineOutput], None]
 
 
 class CompletionStream(ResponseHandler):
-    def __init__(self, kind: EngineKind, prompt_length: int, timeouts: tuple[float, float], on_text: OnText) -> None:
+    def __init__(
+        self, kind: EngineKind, request: EngineRequest, timeouts: tuple[float, float], on_output: OnOutput
+    ) -> None:
         super().__init__(timeouts[0])
         self.finish_reason: str | None = None
         self.is_done = False
         """The engine has closed the stream, so the text being handed over is the last."""
         self.output_tokens: int | None = None
-        self.cached_tokens = 0
-        self._kind, self._prompt_length, self._idle_timeout, self._on_text = kind, prompt_length, timeouts[1], on_text
+        self.cached_tokens: int | None = None
+        self.constraint_was_dropped = False
+        self._alternatives: int | None = request.options.get("logprobs")
+        self._kind, self._prompt_length, self._idle_timeout, self._on_output = (
+            kind,
+            request.prompt.length,
+            timeouts[1],
+            on_output,
+        )
         self._unread = bytearray()
         self._is_stream: bool | None = None
 
@@ -97,9 +108,18 @@ class CompletionStream(ResponseHandler):
             self._finish(finish_reason)
         if has_event:
             self.seconds_left = self._idle_timeout
-            self._on_text(self, text, logprobs)
+            self._on_output(self, EngineOutput(text, None, self._read(logprobs)))
         if self.is_done and self.connection:
             self.connection.end()
+
+    @property
+    def end(self) -> EngineEnd:
+        return EngineEnd(self.finish_reason == "length", self.output_tokens, self.cached_tokens)
+
+    def _read(self, logprobs: list[EngineLogprobs]) -> list[Logprob] | None:
+        if self._alternatives is None:
+            return None
+        return [token for group in logprobs for token in group.read(self._alternatives)]
 
     def stop(self) -> None:
         """The proxy has all that it wants."""

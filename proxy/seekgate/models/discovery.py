@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from seekgate.engines.client import EngineClient, ModelCard
 from seekgate.engines.completions import Completions
-from seekgate.models.hub import find_checkpoint, load_tokenizer, open_checkpoint
+from seekgate.models.loading import load_checkpoint
 from seekgate.settings.schema import ModelSettings, Settings
 from seekgate_rewriters import Defaults, Tokenizer
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.families.profiles import Profile
-from seekgate_rewriters.prompt.checks import check_defaults, check_markers, greeting, tokenizer_sample
-from seekgate_rewriters.prompt.encode import Prompt, encode_prompt
+from seekgate_rewriters.prompt.checks import greeting, tokenizer_sample
+from seekgate_rewriters.prompt.encode import encode_prompt
+from seekgate_rewriters.types.engine import Prompt
 
 
 @dataclass(frozen=True)
@@ -46,20 +47,15 @@ async def discover(backend: EngineClient, card: ModelCard, model: ModelSettings,
     paths = list(dict.fromkeys(path for path in reported if isinstance(path, str) and path.strip("/.")))
 
     def load() -> LoadedModel:
-        checkpoint = open_checkpoint(model.tokenizer) if model.tokenizer else find_checkpoint(paths)
-        names = [model.tokenizer, *paths] if model.tokenizer else paths
-        name, source = (model.profile, "the settings") if model.profile else checkpoint.detect(names)
+        checkpoint = load_checkpoint(model, paths)
         lengths = [length for length in (model.context_length, card.context_length) if length]
         context_length = min(lengths, default=checkpoint.context_length)
         if not context_length:
             raise SetupError("neither the engine nor the checkpoint tells the context length; pass --context-length N")
-        profile, tokenizer = checkpoint.profile(name, model.output_grammar), load_tokenizer(checkpoint)
-        defaults = model.defaults.for_rewriters()
-        check_markers(profile, tokenizer)
-        check_defaults(profile, defaults)
-        profile.format.compile_grammar()
+        profile, tokenizer, defaults = checkpoint.profile, checkpoint.tokenizer, checkpoint.defaults
+        source = checkpoint.profile_source
         timeouts = settings.first_token_timeout, settings.idle_timeout
-        engine = Completions(backend, card, details, profile.format.output_markers(tokenizer.control_ids), timeouts)
+        engine = Completions(backend, card, details, profile.renderer.output_markers(tokenizer.control_ids), timeouts)
         return LoadedModel(engine, profile, source, tokenizer, context_length - card.kind.context_margin, defaults)
 
     # A thread of its own, so that the tokenizer's tables for that thread go when it ends.

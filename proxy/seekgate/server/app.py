@@ -1,7 +1,6 @@
 """What every API request goes through: admission, the turning of errors into replies, and the record of it."""
 
 import asyncio
-import time
 from collections.abc import Awaitable
 
 from aiohttp import web
@@ -11,13 +10,14 @@ from seekgate.models.served import ModelRegistry
 from seekgate.server.auth import Keys
 from seekgate.server.context import RequestContext
 from seekgate.server.routes import Route, Routes
+from seekgate.server.services import Services
 from seekgate.settings.schema import Settings
 from seekgate.telemetry.logs import describe_exception, log
 from seekgate.telemetry.metrics import Metrics
+from seekgate.telemetry.readers import Telemetry
 from seekgate_rewriters import Cache
 from seekgate_rewriters.errors import RequestError, UnavailableError
 
-_CLIENT_LEFT = 499  # nginx's status for it
 _READING = ("GET", "HEAD")
 
 
@@ -30,7 +30,8 @@ class App:
         self._metrics = Metrics(cache)
         self._metrics.requests_in_flight = self.in_flight.__len__
         self.models = ModelRegistry(settings, self._metrics)
-        self._routes = Routes(self.models, cache, self._metrics)
+        self._telemetry = Telemetry(self._metrics)
+        self._routes = Routes(Services(self.models, cache, self._telemetry))
         self._keys = Keys(settings)
         self._pages = {"/healthz": self._health, "/readyz": self._readiness, "/metrics": self._export_metrics}
         self._main_pages = self._pages.keys() - ({"/metrics"} if settings.metrics_port is not None else set())
@@ -56,23 +57,23 @@ class App:
             context.tick()
 
     async def _serve(self, route: Route, request: web.BaseRequest) -> web.StreamResponse:
-        context = RequestContext(request, route.api, self.settings, self._keys)
-        status, failure = _CLIENT_LEFT, "cancelled"
+        context = RequestContext(request, route.label, route.api, self.settings, self._keys)
+        record = context.record
+        self._telemetry.request_began(record)
         try:
             try:
                 response = await self._admit(context, route)
-                failure = ""
             except RequestError as error:
                 response = await context.fail(error)
-                failure = error.kind
-            status = response.status
+                record.error = error
+            record.status = response.status
             if self.is_draining:
                 response.force_close()
             return response
         finally:
             self.in_flight.discard(context)
             context.release()
-            self._record(context, route.label, status, failure)
+            self._telemetry.request_ended(record)
 
     async def _admit(self, context: RequestContext, route: Route) -> web.StreamResponse:
         context.invite_body()
@@ -92,24 +93,6 @@ class App:
         except Exception as error:
             log("error", "unexpected failure", request_id=context.id, **describe_exception(error))
             raise RequestError(f"request {context.id} failed unexpectedly") from error
-
-    def _record(self, context: RequestContext, route: str, status: int, failure: str) -> None:
-        seconds = time.monotonic() - context.started
-        self._metrics.http_requests(route, status).inc()
-        if context.metrics:
-            context.metrics.duration(failure).observe(seconds)
-        if failure:
-            # Never the message, which may quote the request.
-            context.facts["error"] = failure
-        log(
-            "info",
-            "request",
-            request_id=context.id,
-            route=route,
-            status=status,
-            ms=round(seconds * 1e3, 1),
-            **context.facts,
-        )
 
     def _health(self) -> web.Response:
         return web.Response(text="ok\n")

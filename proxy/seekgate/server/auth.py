@@ -3,9 +3,28 @@
 import hashlib
 import hmac
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from seekgate.settings.schema import ModelSettings, Settings
 from seekgate_rewriters.errors import UnauthorizedError
+from seekgate_rewriters.types.request import Defaults, Request
+
+
+@dataclass(frozen=True)
+class Client:
+    """Whoever sent a request."""
+
+    name: str
+    """Empty for a key that has no name."""
+    owner: str
+    """What stored entries belong to: the name, or else a digest of the key."""
+
+    def limit(self, request: Request, defaults: Defaults) -> Request:
+        """The request as this client may have it."""
+        return request
+
+
+ANYONE = Client("", "")
 
 
 class Keys:

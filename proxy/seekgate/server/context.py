@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -12,31 +11,23 @@ from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
 from seekgate.models.served import ModelRegistry, ServedModel
-from seekgate.server.auth import Keys
+from seekgate.server.auth import ANYONE, Keys
 from seekgate.settings.schema import Settings
-from seekgate.telemetry.metrics import OperationMetrics
+from seekgate.telemetry.record import RequestRecord
 from seekgate.transport.response_stream import ResponseStream
 from seekgate_rewriters.apis.shared.base import Api, Writer, data_event
 from seekgate_rewriters.errors import BadRequestError, RequestError, TooLargeError, UnavailableError
 
 _REQUEST_ID = re.compile(r"[\w.:=/+-]{1,128}", re.ASCII)
-# Trace context, and the headers by which a router keeps a conversation on the engine that has it cached.
-_FORWARDED = frozenset(
-    b"traceparent tracestate baggage b3 x-b3-traceid x-b3-spanid x-b3-sampled "
-    b"session-id session_id thread-id x-session-id x-session-affinity x-claude-code-session-id x-client-request-id "
-    b"x-user-id x-gateway-inference-objective x-gateway-inference-fairness-id".split()
-)
 
 
 class RequestContext:
-    def __init__(self, request: web.BaseRequest, api: Api, settings: Settings, keys: Keys) -> None:
+    def __init__(self, request: web.BaseRequest, route: str, api: Api, settings: Settings, keys: Keys) -> None:
         self.request, self.api, self.settings, self._keys = request, api, settings, keys
-        self.started = time.monotonic()
         offered = request.headers.get("x-request-id", "")
         self.id = offered if _REQUEST_ID.fullmatch(offered) else os.urandom(16).hex()
-        self.facts: dict[str, Any] = {}
-        """For the log line."""
-        self.metrics: OperationMetrics | None = None
+        self.record = RequestRecord(self.id, route, request.headers)
+        self.client = ANYONE
         self.stream: ResponseStream | None = None
         self.writer: Writer | None = None
         self.on_tick: Callable[[], None] | None = None
@@ -56,12 +47,8 @@ class RequestContext:
     def route(self, models: ModelRegistry, name: str) -> ServedModel:
         model = models.route(name)
         self._keys.check_for_engine(self.request.headers, model.settings)
-        self.facts["model"] = model.name
+        self.record.model = model.name
         return model
-
-    def engine_headers(self) -> bytes:
-        lines = [b"%b: %b\r\n" % header for header in self.request.raw_headers if header[0].lower() in _FORWARDED]
-        return b"X-Request-Id: %b\r\n%b" % (self.id.encode(), b"".join(lines))
 
     async def read_body(self) -> bytes:
         request, content, limit = self.request, self.request.content, self.settings.max_body_mib << 20

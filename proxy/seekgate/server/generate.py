@@ -2,110 +2,109 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
 from functools import partial
 
 from aiohttp import web
 
-from seekgate.engines.logprobs import EngineLogprobs
 from seekgate.engines.stream import CompletionStream
-from seekgate.models.discovery import LoadedModel
 from seekgate.server.context import RequestContext
+from seekgate.server.forwarded import engine_headers
 from seekgate.server.offload import run_sized
-from seekgate.telemetry.metrics import OperationMetrics
-from seekgate_rewriters import EncodedPrompt, Generation, ResponseAccumulator
+from seekgate.server.prepare import PreparedRequest, prepare
+from seekgate.server.services import Services
+from seekgate.telemetry.record import EngineRequestRecord
+from seekgate_rewriters import Generation, ResponseAccumulator
+from seekgate_rewriters.apis.shared.base import Reply
 from seekgate_rewriters.generation.segment import Segment
-from seekgate_rewriters.prompt.plan import Plan
+from seekgate_rewriters.types.engine import EngineOutput
 from seekgate_rewriters.types.events import Event, Usage
 
 
-@dataclass(slots=True)
-class PreparedRequest:
-    model_name: str
-    loaded: LoadedModel
-    plan: Plan
-    encoded: EncodedPrompt
+async def generate(context: RequestContext, services: Services) -> web.StreamResponse:
+    prepared = await prepare(context, services, generates=True)
+    return await GenerationHandler(context, services, prepared).run()
 
 
 class GenerationHandler:
-    def __init__(self, context: RequestContext, prepared: PreparedRequest, metrics: OperationMetrics) -> None:
-        plan, loaded = prepared.plan, prepared.loaded
+    """Carries one request's choices between the engine and the client."""
+
+    def __init__(self, context: RequestContext, services: Services, prepared: PreparedRequest) -> None:
+        plan = prepared.plan
         request = plan.request
-        self._context, self._metrics, self._loaded, self._plan = context, metrics, loaded, plan
-        self._alternatives = request.logprobs
-        self._generations = [Generation(plan, prepared.encoded) for _ in range(request.choices)]
-        name, input_tokens = prepared.model_name, prepared.encoded.first.length
-        self._writer = context.writer = context.api.writer(
-            request, name, input_tokens, context.settings.reasoning_field
-        )
+        self._context = context
+        self._services = services
+        self._model = prepared.model
+        self._plan = plan
+        self._generations = [Generation(plan, prepared.encoded, choice) for choice in range(request.choices)]
+        context.record.generations = self._generations
+        reply = Reply(plan, prepared.model_name, prepared.encoded.first.length, context.settings.reasoning_field)
+        self._writer = context.api.writer(reply)
+        context.writer = self._writer
         self._stream = context.open_stream(self._writer.start()) if request.stream else None
         self._accumulators = [] if request.stream else [ResponseAccumulator() for _ in self._generations]
-        self._first_event_at: float | None = None
 
     async def run(self) -> web.StreamResponse:
         self._context.on_tick = self._keep_alive
         if self._plan.request.schema:
-            await self._loaded.engine.require_constraints(self._loaded.probe)
-        await (self._generate(0) if len(self._generations) == 1 else self._generate_all())
+            await self._model.engine.require_constraints(self._model.probe)
+        try:
+            await (self._generate(0) if len(self._generations) == 1 else self._generate_all())
+        finally:
+            usage = self._record_usage()
         self._context.on_tick = None
-        usage = self._account()
         if self._stream:
             return await self._stream.close(self._writer.end(usage))
         return self._context.json(self._writer.whole(self._accumulators, usage))
 
     async def _generate_all(self) -> None:
-        async def generate(choice: int) -> None:
+        async def generate_and_flush(choice: int) -> None:
             await self._generate(choice)
             self._flush()
 
         try:
             async with asyncio.TaskGroup() as choices:
                 for choice in range(len(self._generations)):
-                    choices.create_task(generate(choice))
+                    choices.create_task(generate_and_flush(choice))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
     async def _generate(self, choice: int) -> None:
-        generation, engine = self._generations[choice], self._loaded.engine
-        options = self._plan.options
-        if "seed" in options:
-            options = options | {"seed": options["seed"] ^ choice}
-        if self._alternatives is not None:
-            options = options | {"logprobs": self._alternatives}
-        fields, headers = engine.translate(options), self._context.engine_headers()
-        segments, prefix, written = generation.segments(), sum(map(len, self._plan.opening)), 0
+        generation = self._generations[choice]
+        segments = generation.segments()
+        prefix_size = sum(map(len, self._plan.opening))
+        written = 0
         # Moving to the next segment tokenizes the answer so far.
-        while segment := await run_sized(prefix + written, partial(next, segments, None)):
+        while segment := await run_sized(prefix_size + written, partial(next, segments, None)):
             if written:
                 self._flush()
-            completion = await engine.complete(
-                segment.prompt,
-                fields | {"max_tokens": segment.max_tokens} | ({"stop": [segment.stop]} if segment.stop else {}),
-                partial(self._on_text, choice, segment),
-                segment.schema,
-                headers,
-            )
-            if completion.resent:
-                self._metrics.retries.inc()
-            cut_short = completion.finish_reason == "length"
-            self._send(choice, segment.finish(cut_short, completion.output_tokens, completion.cached_tokens))
+            await self._run_segment(choice, segment)
             written += sum(map(len, segment.output))
         self._send(choice, [generation.finish])
 
-    def _on_text(
-        self, choice: int, segment: Segment, source: CompletionStream, text: str, logprobs: list[EngineLogprobs]
-    ) -> None:
-        is_first = self._first_event_at is None
-        if is_first:
-            self._first_event_at = time.monotonic()
-        if self._alternatives is None:
-            events = segment.feed(text)
-        else:
-            events = segment.feed_tokens(
-                text, [token for group in logprobs for token in group.read(self._alternatives)]
+    async def _run_segment(self, choice: int, segment: Segment) -> None:
+        context = self._context
+        sent = EngineRequestRecord(segment, choice)
+        self._services.telemetry.engine_request_began(context.record, sent)
+        headers = engine_headers(context.request, context.id, sent.traceparent)
+        try:
+            completion = await self._model.engine.complete(
+                segment.request, partial(self._on_output, sent, segment), headers
             )
+        finally:
+            sent.ended_at = time.monotonic()
+        sent.was_resent = completion.resent
+        sent.constraint_was_dropped = completion.constraint_was_dropped
+        self._send(choice, segment.finish(completion.end))
+
+    def _on_output(
+        self, sent: EngineRequestRecord, segment: Segment, source: CompletionStream, output: EngineOutput
+    ) -> None:
+        is_first = sent.first_event_at is None
+        if is_first:
+            sent.first_event_at = time.monotonic()
+        events = segment.feed(output)
         if events or is_first:
-            self._send(choice, events, source)
+            self._send(sent.choice, events, source)
         if segment.halted:
             source.stop()
 
@@ -127,25 +126,15 @@ class GenerationHandler:
         if stream and stream.quiet_seconds > self._context.settings.keep_alive_interval and not stream.stalled_seconds:
             stream.write(self._writer.keep_alive())
 
-    def _account(self) -> Usage:
-        """The usage that the client is told, which is also what the counters get."""
+    def _record_usage(self) -> Usage:
+        """The prompt counts once, and every choice's output."""
         each = [generation.usage for generation in self._generations]
-        usage = Usage(each[0].input, each[0].cached, sum(u.output for u in each), sum(u.reasoning for u in each))
-        metrics = self._metrics
-        metrics.count_usage(usage)
-        for generation in self._generations:
-            metrics.finishes[generation.finish.reason].inc()
-            for outcome in generation.calls:
-                metrics.tool_calls[outcome].inc()
-        if self._first_event_at is not None:
-            metrics.first_token.observe(self._first_event_at - self._context.started)
-            if (longest := max(u.output for u in each)) > 1:
-                metrics.per_token.observe((time.monotonic() - self._first_event_at) / (longest - 1))
-        self._context.facts |= {
-            "finish": self._generations[0].finish.reason,
-            "input_tokens": usage.input,
-            "cached_tokens": usage.cached,
-            "output_tokens": usage.output,
-            "reasoning_tokens": usage.reasoning,
-        }
+        output = sum([usage.output for usage in each])
+        reasoning = sum([usage.reasoning for usage in each])
+        usage = Usage(each[0].input, each[0].cached, output, reasoning)
+        record = self._context.record
+        # An engine that refused the request, or could not be reached, has done nothing.
+        if record.first_event_at is not None:
+            record.usage = usage
+            record.cached_is_known = self._generations[0].cached_tokens is not None
         return usage

@@ -4,9 +4,10 @@ import msgspec
 from aiohttp import web
 
 from seekgate.engines.errors import translate_failure
-from seekgate.models.served import ModelRegistry
 from seekgate.server.context import RequestContext
+from seekgate.server.forwarded import engine_headers
 from seekgate.server.offload import reading_size, run_sized
+from seekgate.server.services import Services
 from seekgate.transport.pool import ResponseHandler
 from seekgate.transport.response_stream import ResponseStream
 from seekgate_rewriters import jsontext
@@ -55,14 +56,16 @@ def _rename(body: bytes, model: str) -> bytes:
     return renamed
 
 
-async def relay_completions(context: RequestContext, models: ModelRegistry) -> web.StreamResponse:
+async def relay_completions(context: RequestContext, services: Services) -> web.StreamResponse:
     body = await context.read_body()
     size = reading_size(body)
     routing = await run_sized(size, lambda: jsontext.read_body(_ROUTING, body))
-    engine = context.route(models, routing.model or "").require().engine
+    engine = context.route(services.models, routing.model or "").require().engine
     renamed = await run_sized(size, lambda: _rename(body, engine.card.model))
     relay = _Relay(context)
-    await engine.backend.pool.send(relay, "/v1/completions", [renamed], context.engine_headers())
+    await engine.backend.pool.send(
+        relay, "/v1/completions", [renamed], engine_headers(context.request, context.id, None)
+    )
     if relay.is_engines_fault:
         raise translate_failure(engine.kind, relay.status, bytes(relay.failure), 0)
     return await relay.stream().close(b"")

@@ -1,6 +1,5 @@
 """The API routes."""
 
-import time
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -8,13 +7,12 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from seekgate.models.served import ModelRegistry
 from seekgate.server.context import RequestContext
-from seekgate.server.generate import GenerationHandler, PreparedRequest
-from seekgate.server.offload import reading_size, run_sized
+from seekgate.server.generate import generate
+from seekgate.server.prepare import prepare
 from seekgate.server.relay import relay_completions
-from seekgate.telemetry.metrics import Metrics
-from seekgate_rewriters import APIS, Cache, PromptEncoder, make_plan
+from seekgate.server.services import Services
+from seekgate_rewriters import APIS
 from seekgate_rewriters.apis.chat.rendered import describe_rendered
 from seekgate_rewriters.apis.model_list import describe_models
 from seekgate_rewriters.apis.responses.catalog import describe_for_codex
@@ -32,15 +30,15 @@ class Route(NamedTuple):
 
 
 class Routes:
-    def __init__(self, models: ModelRegistry, cache: Cache, metrics: Metrics) -> None:
-        self._models, self._cache, self._metrics = models, cache, metrics
+    def __init__(self, services: Services) -> None:
+        self._services = services
         self._started = datetime.now(UTC).replace(microsecond=0)
         chat = APIS["chat"]
         table = [
-            *(("POST", Route(api.path, api, self._generate)) for api in APIS.values()),
+            *(("POST", Route(api.path, api, partial(generate, services=services))) for api in APIS.values()),
             *(("POST", Route(api.count_path, api, self._count)) for api in APIS.values() if api.count_path),
             ("POST", Route(f"{chat.path}/render", chat, self._render)),
-            ("POST", Route("/v1/completions", chat, lambda context: relay_completions(context, models))),
+            ("POST", Route("/v1/completions", chat, partial(relay_completions, services=services))),
             ("GET", Route("/v1/models", chat, self._list_models)),
         ]
         self._table = {(method, route.label): route for method, route in table}
@@ -60,42 +58,18 @@ class Routes:
             raise WrongMethodError(f"this route takes {method}")
         raise NotFoundError(f"there is no such route; check the base URL. The routes are: {', '.join(methods)}")
 
-    async def _generate(self, context: RequestContext) -> web.StreamResponse:
-        prepared = await self._prepare(context)
-        assert context.metrics
-        for kind in prepared.plan.rewrites:
-            context.metrics.rewrites[kind].inc()
-        return await GenerationHandler(context, prepared, context.metrics).run()
-
     async def _count(self, context: RequestContext) -> web.StreamResponse:
-        prepared = await self._prepare(context, generates=False)
+        prepared = await prepare(context, self._services)
         return context.json(context.api.describe_count(prepared.encoded.first.length))
 
     async def _render(self, context: RequestContext) -> web.StreamResponse:
-        prepared = await self._prepare(context, generates=False)
+        prepared = await prepare(context, self._services)
         return context.json(describe_rendered(context.id, prepared.model_name, prepared.plan, prepared.encoded.first))
-
-    async def _prepare(self, context: RequestContext, generates: bool = True) -> PreparedRequest:
-        body = await context.read_body()
-        started, size = time.monotonic(), reading_size(body)
-        request = await run_sized(size, partial(context.api.read, body, self._cache))
-        model = context.route(self._models, request.model)
-        if generates:
-            engine = model.loaded.engine.kind.name if model.loaded else ""
-            context.metrics = self._metrics.operation(context.api.name, engine, model.name)
-        loaded = model.require()
-        encoder = await run_sized(
-            len(body) if loaded.profile.format.runs_template else size,
-            lambda: PromptEncoder(make_plan(request, loaded.profile, loaded.defaults), loaded.tokenizer, self._cache),
-        )
-        encoded = await run_sized(encoder.unseen_bytes, partial(encoder.encode, loaded.context_length))
-        self._metrics.render_of(model.name).observe(time.monotonic() - started)
-        return PreparedRequest(request.model or model.name, loaded, encoder.plan, encoded)
 
     async def _list_models(self, context: RequestContext) -> web.StreamResponse:
         lengths = {
             name: model.loaded.context_length if model.loaded else model.settings.context_length
-            for model in self._models.all
+            for model in self._services.models.all
             for name in model.names
         }
         if "client_version" in context.request.query:

@@ -15,6 +15,7 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from seekgate.telemetry.record import RequestRecord
 from seekgate_rewriters import APIS, Cache
 from seekgate_rewriters.prompt.normalise import Rewrite
 from seekgate_rewriters.types.events import CallOutcome, FinishReason, Usage
@@ -95,6 +96,13 @@ class Metrics(Collector):
         for api in APIS:
             self.operation(api, engine, model)
 
+    def count(self, record: RequestRecord) -> None:
+        self.http_requests(record.route, record.status).inc()
+        if record.body_read_at and record.encoded_at:
+            self.render_of(record.model).observe(record.encoded_at - record.body_read_at)
+        if record.operation:
+            self.operation(record.operation, record.engine, record.model).count(record)
+
     def collect(self) -> Iterable[Metric]:
         yield GaugeMetricFamily("seekgate_requests_in_flight", "API requests being served.", self.requests_in_flight())
         yield GaugeMetricFamily("seekgate_cache_bytes", "Size of the message and token cache.", self._token_cache.bytes)
@@ -121,6 +129,25 @@ class OperationMetrics:
         )
         self._reasoning = metrics.reasoning.labels(*labels)
         self._input_size, self._output_size = metrics.input_size.labels(*labels), metrics.output_size.labels(*labels)
+
+    def count(self, record: RequestRecord) -> None:
+        self.duration(record.error_type).observe(record.ended_at - record.started_at)
+        for kind in record.plan.rewrites if record.plan else ():
+            self.rewrites[kind].inc()
+        for sent in record.engine_requests:
+            if sent.was_resent:
+                self.retries.inc()
+        if record.error_type or not record.usage:
+            return
+        self.count_usage(record.usage)
+        for generation in record.generations:
+            self.finishes[generation.finish.reason].inc()
+            for call in generation.calls:
+                self.tool_calls[call.end.outcome].inc()
+        if (first_event_at := record.first_event_at) is not None:
+            self.first_token.observe(first_event_at - record.started_at)
+            if (tokens := record.usage.output / len(record.generations)) > 1:
+                self.per_token.observe((record.ended_at - first_event_at) / (tokens - 1))
 
     def count_usage(self, usage: Usage) -> None:
         self._input.inc(usage.input)

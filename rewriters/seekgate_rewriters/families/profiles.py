@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from seekgate_rewriters.families.deepseek import output
+from seekgate_rewriters.families.deepseek.markers import ASSISTANT, DSML, END_THINK, SYSTEM, THINK
 from seekgate_rewriters.families.deepseek.v3 import V3Renderer
 from seekgate_rewriters.families.deepseek.v4 import (
     ABSOLUTE_MAXIMUM,
@@ -12,8 +14,8 @@ from seekgate_rewriters.families.deepseek.v4 import (
     worded_effort,
 )
 from seekgate_rewriters.families.deepseek.v32 import V32Renderer
+from seekgate_rewriters.families.dialect import OutputDialect
 from seekgate_rewriters.families.renderer import Renderer
-from seekgate_rewriters.types.marker import ASSISTANT, DSML, END_THINK, SYSTEM, THINK
 
 TEMPLATE = "template"
 _NO_MATCH = "(?!)"
@@ -21,8 +23,10 @@ _NO_MATCH = "(?!)"
 
 @dataclass(frozen=True)
 class Profile:
+    """How one kind of checkpoint is prompted, and how it is recognised."""
+
     name: str
-    format: Renderer
+    renderer: Renderer
     thinking: Literal["never", "always", "off", "on", "unknown"]
     """Whether the model thinks when nobody says. Never and always cannot be switched."""
     model_types: tuple[str, ...] = ()
@@ -34,14 +38,16 @@ class Profile:
     stands_for_type: bool = False
     """The model type is enough when nothing points to another row."""
 
+    @property
+    def dialect(self) -> OutputDialect:
+        return self.renderer.dialect
+
 
 _V41 = V4Renderer(
     late_system="anywhere",
     has_developer_role=False,
     namespace_separator="::",
-    block_tag=" calls",
-    call_tag=" invoke",
-    parameter_tag=" parameter",
+    dialect=output.V41,
     describe_effort=numbered_effort,
     system_marker=(SYSTEM,),
     system_asks=True,
@@ -51,7 +57,7 @@ _V41_1017 = replace(_V41, results_end_reasoning=False)
 _V4_0731 = V4Renderer(describe_effort=worded_effort(high=ABSOLUTE_MAXIMUM, max=BEYOND_MAXIMUM))
 _V4_PREVIEW = V4Renderer(describe_effort=worded_effort(max=ABSOLUTE_MAXIMUM))
 _V31 = V3Renderer(
-    fenced_calls=False,
+    dialect=output.V31,
     header=(ASSISTANT, END_THINK),
     thinking_header=(ASSISTANT, THINK),
     cuts_thinking=1,
@@ -87,9 +93,9 @@ PROFILE_NAMES = *PROFILES, TEMPLATE
 # The call markups that a model under the template profile may write.
 OUTPUT_GRAMMARS = {
     "none": None,
-    "v3": PROFILES["v3"].format,
+    "v3": PROFILES["v3"].renderer,
     "v3.1": _V31,
-    "v3.2": PROFILES["v3.2"].format,
+    "v3.2": PROFILES["v3.2"].renderer,
     "v4": _V4_0731,
     "v4.1": _V41,
 }

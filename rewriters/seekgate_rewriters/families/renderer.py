@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.parsing.patterns import CallSyntax, compile_states
+from seekgate_rewriters.families.dialect import OutputDialect
 from seekgate_rewriters.types.conversation import Conversation, OutputSchema, Tool
-from seekgate_rewriters.types.marker import EOS, OUTPUT_MARKERS, Marker
+from seekgate_rewriters.types.marker import Marker
 
 # A function and its arguments, which give a list of pieces. Blocks are cached and encoded one by one, so wherever
 # two meet, at least one side must be a marker.
@@ -31,11 +31,13 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Renderer(ABC):
+    """Lays a normalised conversation out as one family's prompt."""
+
+    dialect: OutputDialect
     late_system: LateSystem
     has_developer_role: bool = False
     has_reminder_role: bool = False
     namespace_separator: str = "__"
-    end_of_turn: str = EOS
     runs_template: bool = False
     """Laying out takes as long as the checkpoint's own program does, and no cache shortens it."""
 
@@ -44,11 +46,6 @@ class Renderer(ABC):
     def markers(self) -> tuple[Marker, ...]:
         """The markers that the tokenizer must hold as tokens."""
 
-    @property
-    @abstractmethod
-    def call_syntax(self) -> CallSyntax | None:
-        """How the model writes calls, if it can."""
-
     @abstractmethod
     def lay_out(self, conversation: Conversation) -> Layout: ...
 
@@ -56,20 +53,9 @@ class Renderer(ABC):
     def describe_tools(self, tools: tuple[Tool, ...]) -> list[str]:
         """The section that follows the system text."""
 
-    @abstractmethod
-    def open_calls(self) -> list[str]:
-        """A prefill after which only a call can follow."""
-
-    @abstractmethod
-    def open_call(self, name: str | None) -> list[str]:
-        """What follows `open_calls`: up to the arguments of the named tool, or up to a name."""
-
-    def compile_grammar(self) -> None:
-        compile_states(self.call_syntax, self.end_of_turn)
-
     def output_markers(self, control_tokens: Collection[str]) -> list[str]:
         """The tokens that the parser needs the engine to leave in the text."""
-        return [str(marker) for marker in OUTPUT_MARKERS if marker in (self.markers or control_tokens)]
+        return [marker for marker in self.dialect.preserved_tokens if marker in (self.markers or control_tokens)]
 
     def describe_schema(self, schema: OutputSchema) -> str:
         return "\n\n## Response Format:\n\nYou MUST strictly adhere to the following schema to reply:\n" + (

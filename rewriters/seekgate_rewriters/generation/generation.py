@@ -9,13 +9,14 @@ from collections.abc import Generator, Iterator
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import ContextOverflowError, EngineError
-from seekgate_rewriters.generation.segment import EventFilter, FilterAction, Segment
-from seekgate_rewriters.parsing.parser import Parser
+from seekgate_rewriters.generation.segment import CallRecord, EventFilter, FilterAction, Segment
+from seekgate_rewriters.generation.stops import StopStrings
 from seekgate_rewriters.prompt.encode import EncodedPrompt
 from seekgate_rewriters.prompt.plan import Plan
+from seekgate_rewriters.types.constraint import JsonSchema
 from seekgate_rewriters.types.conversation import OutputSchema
-from seekgate_rewriters.types.events import CallOutcome, CallStart, Finish, Text, Usage
-from seekgate_rewriters.types.marker import END_THINK
+from seekgate_rewriters.types.engine import EngineRequest
+from seekgate_rewriters.types.events import CallStart, Finish, Text, Usage
 
 # Characters of prose that may come before a call when the answer has a schema.
 _LEAD_IN = 1000
@@ -26,20 +27,51 @@ class _OutOfTokensError(Exception):
 
 
 class Generation:
-    """Run each of `segments()` to its end. After the last, `finish`, `usage` and `calls` describe the answer."""
+    """One choice of a request. Run each of `segments()` to its end; after the last, `finish` says how it ended."""
 
-    def __init__(self, plan: Plan, encoded: EncodedPrompt) -> None:
+    def __init__(self, plan: Plan, encoded: EncodedPrompt, choice: int = 0) -> None:
         if encoded.first.length >= encoded.context_length:
             raise ContextOverflowError(encoded.first.length, encoded.context_length)
         self.finish = Finish("length")
-        self.usage = Usage(encoded.first.length)
-        self.calls: list[CallOutcome] = []
+        self.started: list[Segment] = []
+        """The segments so far."""
         self._plan, self._encoded = plan, encoded
         self._tail, self._start = plan.opening, plan.start
-        self._is_first = True
+        self._options = dict(plan.options)
+        if "seed" in self._options:
+            self._options["seed"] ^= choice
+        if plan.request.logprobs is not None:
+            self._options["logprobs"] = plan.request.logprobs
         self._wants_call = False
         """The model began a call that could not be sent: inside budgeted reasoning, or to a forbidden tool."""
         self._draft = ""
+
+    @property
+    def usage(self) -> Usage:
+        """The tokens so far. It can be read at any time."""
+        encode, input_tokens = self._encoded.tokenizer.encode_output, self._encoded.first.length
+        output = reasoning = 0
+        for segment in self.started:
+            written = segment.end.output_tokens
+            if written is None:
+                # The engine sends no usage for a request that is closed early.
+                written = len(encode("".join(segment.output)))
+            output += written
+            reasoning += min(len(encode("".join(segment.reasoning))), written)
+        return Usage(input_tokens, min(self.cached_tokens or 0, input_tokens), output, reasoning)
+
+    @property
+    def cached_tokens(self) -> int | None:
+        """How much of the prompt the engine had cached, or None if it has not said."""
+        return self.started[0].end.cached_tokens if self.started else None
+
+    @property
+    def reasoning(self) -> str:
+        return "".join([piece for segment in self.started for piece in segment.reasoning])
+
+    @property
+    def calls(self) -> list[CallRecord]:
+        return [call for segment in self.started for call in segment.calls]
 
     def segments(self) -> Iterator[Segment]:
         plan = self._plan
@@ -54,19 +86,20 @@ class Generation:
                 last = yield from self._answer_freely()
         except _OutOfTokensError:
             return
-        self.calls = last.calls
-        if not (last.cut_short or "cut_off" in last.calls):
-            self.finish = Finish("tool_calls" if last.calls else "stop", last.parser.stop_string)
+        if not (last.cut_short or any(call.end.outcome == "cut_off" for call in last.calls)):
+            self.finish = Finish("tool_calls" if last.calls else "stop", last.stop_string)
 
     def _reason(self) -> Generator[Segment, None, None]:
         budget = self._plan.thinking_budget
         reasoning = ""
         if budget != 0:
-            segment = yield from self._run([], budget, event_filter=self._end_with_reasoning, stop=str(END_THINK))
-            if segment.cut_short and segment.max_tokens != budget:
+            segment = yield from self._run(
+                [], budget, event_filter=self._end_with_reasoning, stop=self._plan.dialect.reasoning_stop
+            )
+            if segment.cut_short and segment.request.max_tokens != budget:
                 raise _OutOfTokensError
             reasoning = "".join(segment.reasoning)
-        self._tail, self._start = [*self._tail, reasoning, END_THINK], "content"
+        self._tail, self._start = [*self._tail, reasoning, *self._plan.dialect.close_reasoning()], "content"
 
     def _answer_freely(self) -> Generator[Segment, None, Segment]:
         request = self._plan.request
@@ -79,15 +112,17 @@ class Generation:
         return segment
 
     def _replay(self, segment: Segment) -> list[str]:
-        reasoning = ["".join(segment.reasoning), END_THINK] if self._start == "reasoning" else []
+        reasoning = (
+            ["".join(segment.reasoning), *self._plan.dialect.close_reasoning()] if self._start == "reasoning" else []
+        )
         return [*reasoning, "".join(segment.text)]
 
     def _force_call(self) -> Generator[Segment, None, Segment]:
-        format = self._plan.format
-        names = {format.qualify(tool.namespace, tool.name) for tool in self._plan.tools.values()}
+        renderer, dialect = self._plan.renderer, self._plan.dialect
+        names = {renderer.qualify(tool.namespace, tool.name) for tool in self._plan.tools.values()}
         # If the model closes the block at once or names another tool, it gets more of the call written for it.
-        for call in ([], format.open_call(names.pop() if len(names) == 1 else None)):
-            segment = yield from self._run([*format.open_calls(), *call], event_filter=self._call_first)
+        for call in ([], dialect.open_call(names.pop() if len(names) == 1 else None)):
+            segment = yield from self._run([*dialect.open_calls(), *call], event_filter=self._call_first)
             if segment.calls or segment.cut_short:
                 return segment
         raise EngineError("a tool call was required, but the model wrote none")
@@ -112,29 +147,21 @@ class Generation:
         stop: str | None = None,
         schema: OutputSchema | None = None,
     ) -> Generator[Segment, None, Segment]:
-        plan, encode, usage = self._plan, self._encoded.tokenizer.encode_output, self.usage
+        plan = self._plan
         tail = self._tail + prefill
         prompt = self._encoded.first if tail == plan.first_tail else self._encoded.ending_in(tail)
         room = self._encoded.context_length - prompt.length
-        room = min(room, limit or room, plan.max_tokens - usage.output if plan.max_tokens else room)
+        used = self.usage.output if self.started else 0
+        room = min(room, limit or room, plan.max_tokens - used if plan.max_tokens else room)
         if room < 1:
             raise _OutOfTokensError
         # Under a grammar, markup can only be part of a JSON string.
-        tools = {} if schema else plan.tools
-        parser = Parser(plan.format.call_syntax, plan.format.end_of_turn, tools, self._start, plan.request.stop)
-        segment = Segment(
-            prompt, room, parser, prefill="".join(prefill), event_filter=event_filter, stop=stop, schema=schema
-        )
+        parser = plan.dialect.parser({} if schema else plan.tools, self._start)
+        request = EngineRequest(prompt, room, self._options, stop, JsonSchema(schema.json) if schema else None)
+        stops = StopStrings(plan.request.stop) if plan.request.stop else None
+        segment = Segment(request, parser, stops, prefill="".join(prefill), event_filter=event_filter)
+        self.started.append(segment)
         yield segment
-        # The engine sends no usage for a request that is closed early.
-        output = len(encode("".join(segment.output))) if segment.output_tokens is None else segment.output_tokens
-        self.usage = Usage(
-            usage.input,
-            min(segment.cached_tokens, usage.input) if self._is_first else usage.cached,
-            usage.output + output,
-            usage.reasoning + min(len(encode("".join(segment.reasoning))), output),
-        )
-        self._is_first = False
         return segment
 
     def _end_with_reasoning(self, _: Segment, event: Text | CallStart) -> FilterAction:
@@ -147,7 +174,10 @@ class Generation:
             return "pass"
         if segment.calls and not request.parallel_calls:
             return "halt"
-        if request.tool_choice.names and self._plan.format.qualify(event.namespace, event.name) not in self._plan.tools:
+        if (
+            request.tool_choice.names
+            and self._plan.renderer.qualify(event.namespace, event.name) not in self._plan.tools
+        ):
             self._wants_call = True
             return "drop"
         return "pass"
@@ -164,6 +194,6 @@ class Generation:
             return self._limit_calls(segment, event)
         self._draft = (self._draft + event.text).lstrip()
         is_answer = self._draft.startswith(("{", "[", "```json")) or len(self._draft) > min(
-            _LEAD_IN, segment.max_tokens
+            _LEAD_IN, segment.request.max_tokens
         )
         return "halt" if is_answer else "drop"

@@ -6,9 +6,8 @@ import re
 import regex
 
 from seekgate_rewriters.parsing.arguments import FreeText, JsonObject
-from seekgate_rewriters.parsing.patterns import InCall
+from seekgate_rewriters.parsing.patterns import END_THINK, InCall
 from seekgate_rewriters.types.events import CallOutcome
-from seekgate_rewriters.types.marker import END_THINK
 
 _FENCE = re.compile(r"\A\s*```(?:json)?|```\Z")
 _PUNCTUATION = " \t\r\n{},"

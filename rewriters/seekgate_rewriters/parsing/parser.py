@@ -8,7 +8,6 @@ import regex
 from seekgate_rewriters.parsing.arguments import FreeText, JsonObject
 from seekgate_rewriters.parsing.call import CallReader
 from seekgate_rewriters.parsing.patterns import LEADING_THINK_TAG, CallSyntax, call_states, prose_states
-from seekgate_rewriters.parsing.stops import StopStrings
 from seekgate_rewriters.types.conversation import Tool
 from seekgate_rewriters.types.events import CallEnd, CallOutcome, CallStart, Event, Reasoning, Text
 
@@ -25,14 +24,11 @@ class Parser:
         end_of_turn: str,
         tools: Mapping[str, Tool],
         start: Start,
-        stops: tuple[str, ...] = (),
     ) -> None:
         self._held = ""
-        self.stop_string: str | None = None
         self._syntax = syntax if tools else None
         self._end_of_turn = end_of_turn
         self._tools = tools
-        self._stops = StopStrings(stops) if stops else None
         self._prose = prose_states(self._syntax, end_of_turn)
         self._state = self._prose.reasoning if start == "reasoning" else self._prose.content
         self._call: CallReader | None = None
@@ -49,7 +45,7 @@ class Parser:
 
     @property
     def holds_text(self) -> bool:
-        return bool(self._held or (self._stops and self._stops.held))
+        return bool(self._held)
 
     def feed(self, text: str) -> list[Event]:
         self._scan(self._held + text, more=True)
@@ -69,7 +65,6 @@ class Parser:
                 self._end_call(*self._call.close(properly=False))
             else:
                 self._end_call("cut_off")
-        self._release_stop_text()
         return self._take_events()
 
     def _take_events(self) -> list[Event]:
@@ -89,7 +84,7 @@ class Parser:
                 self._state = self._prose.reasoning if tag["opens"] else self._state
                 done = searched = tag.end()
         self._held = ""
-        while self.stop_string is None:
+        while True:
             state = self._state
             candidate = state.find_start(text, searched)
             if candidate is None:
@@ -108,7 +103,7 @@ class Parser:
             if match.partial:
                 self._held = text[at:]
                 return
-            if self.stop_string is None and self._on_match(match):
+            if self._on_match(match):
                 done = searched = match.end()
 
     def _on_text(self, text: str) -> None:
@@ -123,9 +118,6 @@ class Parser:
             text = text.lstrip()
             # After prose, a call must again stand as a call does, or it is a quotation.
             self._after_markup, self._in_block = not text, self._in_block and not text
-        if self._stops:
-            text = self._stops.feed(text)
-            self.stop_string = self._stops.matched
         if text:
             self._events.append(Text(text))
 
@@ -160,7 +152,6 @@ class Parser:
             return False
         recovered = bare or self.in_reasoning or not self._syntax.usual_opener.search(opener[0])
         self._owes_end_think |= self.in_reasoning
-        self._release_stop_text()
         self._events.append(CallStart(tool.name, tool.namespace, tool.kind) if tool else CallStart(name))
         arguments = FreeText(self._events) if tool and tool.kind == "custom" else JsonObject(self._events, tool)
         self._call = CallReader(call_states(self._syntax, self._end_of_turn), self._syntax.tagged, arguments, recovered)
@@ -175,7 +166,3 @@ class Parser:
         self._after_markup = self._at_line_start = True
         if prose:
             self._on_text(prose)
-
-    def _release_stop_text(self) -> None:
-        if self._stops and (text := self._stops.release()):
-            self._events.append(Text(text))

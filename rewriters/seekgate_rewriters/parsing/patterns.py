@@ -6,13 +6,13 @@ from functools import cache
 
 import regex
 
-from seekgate_rewriters.types.marker import CALL, CALL_SEPARATOR, CALLS, DSML, END_CALL, END_CALLS, END_THINK, THINK
+THINK, END_THINK, DSML = "<think>", "</think>", "｜DSML｜"
 
 MAX_NAME_LENGTH = 256
 
-_GAP = r"\s{0,64}"
-_NAME_LENGTH = f"{{1,{2 * MAX_NAME_LENGTH + 2}}}"  # a namespace, its separator and a name
-_DSML = f"{DSML} ?"
+GAP = r"\s{0,64}"
+NAME_LENGTH = f"{{1,{2 * MAX_NAME_LENGTH + 2}}}"  # a namespace, its separator and a name
+DSML_TAG = f"{DSML} ?"
 _HEX = "[0-9a-fA-F]"
 _JSON_KEY = r'(?:[^"\\\n]|\\.){0,512}'
 
@@ -36,34 +36,6 @@ class CallSyntax:
     def tagged(self) -> bool:
         """With tags, a call without a block counts only at the start of a line."""
         return bool(self.parameter)
-
-
-@cache
-def dsml_syntax(block_tag: str, call_tag: str, parameter_tag: str) -> CallSyntax:
-    block, call = block_tag.strip(), call_tag.strip()
-    return CallSyntax(
-        opener=rf"\n{{0,2}}(?P<block><{_DSML}[\w ]{{0,24}}>{_GAP})?"
-        rf'<{_DSML}{call}\s{{1,8}}name="(?P<name>[^"<>\n]{_NAME_LENGTH})"\s{{0,8}}/?>',
-        usual_opener=re.compile(rf"\A\s*(?:<{DSML}{block_tag}>\s*)?<{DSML}{call_tag} "),
-        call_end=rf"\n?</{_DSML}{call} {{0,8}}>",
-        block_end=rf"\n?</{_DSML}(?:[\w ]{{0,16}}calls?|tools?|{block}) {{0,8}}>",
-        sign=DSML,
-        parameter=parameter_tag.strip(),
-    )
-
-
-@cache
-def token_syntax(fenced: bool) -> CallSyntax:
-    name = rf"(?P<name>[^\n<`{{]{_NAME_LENGTH})"
-    typed = f"function{CALL_SEPARATOR}"
-    return CallSyntax(
-        opener=rf"(?P<block>{CALLS}{_GAP})?{CALL}\s{{0,8}}(?:{typed}{name}(?=[\n<`{{])"
-        rf"|(?P<name>function){CALL_SEPARATOR}(?=\{{)|(?!\s|function<){name}{CALL_SEPARATOR})",
-        usual_opener=re.compile(rf"{typed}." if fenced else rf"{CALL_SEPARATOR}\Z"),
-        call_end=END_CALL,
-        block_end=END_CALLS,
-        sign="<｜tool▁",
-    )
 
 
 class State:
@@ -98,18 +70,18 @@ class InCall:
 
         string_attribute = r'\s{1,8}string="?(?P<string>true|false)"?'
         parameter = (
-            rf'\n?<{_DSML}{syntax.parameter}(?:{string_attribute})?\s{{1,8}}name="(?P<key>[^\n｜]{{0,512}}?)"'
+            rf'\n?<{DSML_TAG}{syntax.parameter}(?:{string_attribute})?\s{{1,8}}name="(?P<key>[^\n｜]{{0,512}}?)"'
             rf"(?:{string_attribute})?\s{{0,8}}>"
         )
-        parameter_end = rf"</{_DSML}(?:(?P<proper>{syntax.parameter}>)|\w{{0,24}}(?: {{0,8}}>|\n|(?=<)))"
+        parameter_end = rf"</{DSML_TAG}(?:(?P<proper>{syntax.parameter}>)|\w{{0,24}}(?: {{0,8}}>|\n|(?=<)))"
         self.opening = state("{", parameter=parameter, parameter_end=parameter_end, json=r"(?=\{)")
         self.parameters = state("", parameter=parameter, parameter_end=parameter_end)
-        self.members = state('"', member=rf'"(?P<key>{_JSON_KEY})"{_GAP}:{_GAP}(?:(?P<quote>")|(?=[^\s"]))')
+        self.members = state('"', member=rf'"(?P<key>{_JSON_KEY})"{GAP}:{GAP}(?:(?P<quote>")|(?=[^\s"]))')
         self.json_value = state('"\\{}[],', punctuation=r'\\["\\]|["{}\[\],]')
         self.json_string = state(
             '"\\',
             # Models forget to escape quotes, so a quote ends the string only where JSON could go on from it.
-            string_end=rf'"(?={_GAP}(?:,?{_GAP}(?:\}}|"{_JSON_KEY}"{_GAP}:|(?:```{_GAP})?</?｜)|,?\s{{64}}))',
+            string_end=rf'"(?={GAP}(?:,?{GAP}(?:\}}|"{_JSON_KEY}"{GAP}:|(?:```{GAP})?</?｜)|,?\s{{64}}))',
             escape=rf'\\["\\/bfnrt]|\\u[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}|\\u(?![dD][89a-fA-F]){_HEX}{{4}}',
         )
 

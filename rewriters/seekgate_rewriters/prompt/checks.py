@@ -9,7 +9,7 @@ from seekgate_rewriters.types.request import Defaults, Request
 
 
 def check_markers(profile: Profile, tokenizer: Tokenizer) -> None:
-    if missing := [marker for marker in profile.format.markers if marker not in tokenizer.control_ids]:
+    if missing := [marker for marker in profile.renderer.markers if marker not in tokenizer.control_ids]:
         raise SetupError(
             f"the tokenizer has no {missing[0]} token, so it is not that of a {profile.name} checkpoint; "
             "check --profile and --tokenizer"
@@ -29,4 +29,4 @@ def greeting(profile: Profile) -> list[str]:
 
 
 def tokenizer_sample(profile: Profile) -> list[str]:
-    return [*greeting(profile), *profile.format.markers, "Two tokenizers must agree:\n\n  naïve 12345 杭州 f(x)."]
+    return [*greeting(profile), *profile.renderer.markers, "Two tokenizers must agree:\n\n  naïve 12345 杭州 f(x)."]

@@ -11,6 +11,7 @@ from seekgate_rewriters.errors import ContextOverflowError
 from seekgate_rewriters.families.renderer import render
 from seekgate_rewriters.prompt.plan import Plan
 from seekgate_rewriters.prompt.tokenizer import Ids, Tokenizer
+from seekgate_rewriters.types.engine import Prompt, TokenChunk
 
 # Real text has three to five characters a token. Far past that it cannot fit, and is not worth the seconds and
 # gigabytes that tokenizing it could take.
@@ -19,22 +20,6 @@ MIN_CHARACTERS = 4_000_000
 
 # Packing a block is the quickest way to learn the size of all its text.
 _pack = msgspec.msgpack.Encoder(enc_hook=lambda function: None).encode
-
-
-class TokenChunk(msgspec.Struct, frozen=True, gc=False):
-    json: bytes
-    """Comma-separated ids."""
-    length: int
-
-
-class Prompt:
-    def __init__(self, chunks: list[TokenChunk]) -> None:
-        self.chunks = chunks
-        self.length = sum([chunk.length for chunk in chunks])
-
-    def json(self) -> bytes:
-        """The ids as the inside of a JSON array."""
-        return b",".join([chunk.json for chunk in self.chunks if chunk.length])
 
 
 def encode_prompt(tokenizer: Tokenizer, pieces: list[str]) -> Prompt:

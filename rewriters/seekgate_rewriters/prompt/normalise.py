@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from seekgate_rewriters.families.renderer import Renderer
-from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
+from seekgate_rewriters.types.conversation import PART_SEPARATOR, Attachment, Message, Tool, ToolCall
 
 Rewrite = Literal[
     "attachment_left_out",
@@ -39,6 +39,18 @@ def normalise(messages: list[Message], format: Renderer, has_sections: bool, rew
         messages.insert(0, Message("system"))
     _sort_results(messages, rewrites)
     return messages
+
+
+def leave_out_attachments(messages: list[Message], rewrites: set[Rewrite]) -> list[Message]:
+    """Refusing one would end an agent's conversation for good, since it is sent again with every turn."""
+    if all(type(message.content) is str for message in messages):
+        return messages
+    rewrites.add("attachment_left_out")
+    return [replace(message, content=PART_SEPARATOR.join(map(_as_text, message.parts))) for message in messages]
+
+
+def _as_text(part: str | Attachment) -> str:
+    return part if isinstance(part, str) else f"[{part.kind} left out: this model reads text only]"
 
 
 def take_leading_tools(messages: list[Message]) -> tuple[list[Message], tuple[Tool, ...]]:
@@ -71,7 +83,7 @@ def announce_tools(messages: list[Message], format: Renderer, rewrites: set[Rewr
             if message.role == "tool" and format.late_system == "anywhere":
                 waiting.append(schemas)
             else:
-                message = replace(message, text=message.text + schemas)
+                message = replace(message, content=message.text + schemas)
         announced.append(replace(message, tools=()) if message.tools else message)
     return [*announced, Message("system", "".join(waiting))] if waiting else announced
 
@@ -81,7 +93,7 @@ def _drop_billing_line(messages: list[Message], rewrites: set[Rewrite]) -> list[
         return messages
     rewrites.add("billing_line_dropped")
     rest = messages[0].text[line.end() :]
-    return [replace(messages[0], text=rest), *messages[1:]] if rest else messages[1:]
+    return [replace(messages[0], content=rest), *messages[1:]] if rest else messages[1:]
 
 
 def _map_roles(messages: list[Message], format: Renderer, rewrites: set[Rewrite]) -> list[Message]:

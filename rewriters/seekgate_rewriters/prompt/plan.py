@@ -4,20 +4,30 @@ from dataclasses import dataclass
 from typing import Any
 
 from seekgate_rewriters.errors import BadRequestError
+from seekgate_rewriters.families.dialect import OutputDialect
 from seekgate_rewriters.families.profiles import Profile
 from seekgate_rewriters.families.renderer import Block, Layout, Renderer, render
 from seekgate_rewriters.parsing.parser import Start
-from seekgate_rewriters.prompt.normalise import Rewrite, announce_tools, normalise, take_leading_tools, without_tools
+from seekgate_rewriters.prompt.normalise import (
+    Rewrite,
+    announce_tools,
+    leave_out_attachments,
+    normalise,
+    take_leading_tools,
+    without_tools,
+)
 from seekgate_rewriters.prompt.tools import choose_tools
 from seekgate_rewriters.types.conversation import Conversation, Message, Tool
-from seekgate_rewriters.types.marker import END_THINK, THINK
 from seekgate_rewriters.types.request import Defaults, Request
 
 
 @dataclass(slots=True)
 class Plan:
+    """A request with every open choice settled, and its prompt laid out."""
+
     request: Request
-    format: Renderer
+    renderer: Renderer
+    conversation: Conversation
     blocks: list[Block]
     opening: list[str]
     """The pieces after the blocks: the turn's header, and any prefix of the answer."""
@@ -28,6 +38,10 @@ class Plan:
     max_tokens: int | None
     options: dict[str, Any]
     rewrites: set[Rewrite]
+
+    @property
+    def dialect(self) -> OutputDialect:
+        return self.renderer.dialect
 
     @property
     def forces_call(self) -> bool:
@@ -42,7 +56,7 @@ class Plan:
     def first_tail(self) -> list[str]:
         """What follows the blocks in the first engine request."""
         if self.forces_call and not self.reasons_apart:
-            return [*self.opening, *self.format.open_calls()]
+            return [*self.opening, *self.dialect.open_calls()]
         return self.opening
 
     def pieces(self) -> list[str]:
@@ -50,16 +64,14 @@ class Plan:
 
 
 def make_plan(request: Request, profile: Profile, defaults: Defaults) -> Plan:
-    format = profile.format
+    format = profile.renderer
     rewrites: set[Rewrite] = {"hosted_tool_left_out"} if request.left_out_tools else set()
-    messages, prefix = _split_prefix(request)
+    messages, prefix = _split_prefix(request, leave_out_attachments(request.messages, rewrites))
     messages, leading_tools = take_leading_tools(messages)
     loaded: list[Tool] = []
     for message in messages:
         if message.tools:
             loaded += message.tools
-        if message.lost_attachment:
-            rewrites.add("attachment_left_out")
     listed, callable_tools = choose_tools(request.tools + leading_tools, loaded, request.tool_choice, format)
     # Beside other tools, a hosted one is left out. Alone, it is the point of the request.
     if request.left_out_tools and not callable_tools and request.tool_choice.mode != "none":
@@ -81,10 +93,22 @@ def make_plan(request: Request, profile: Profile, defaults: Defaults) -> Plan:
     )
     layout = format.lay_out(conversation)
     budget = defaults.thinking_budget if request.thinking_budget is None else request.thinking_budget
-    opening, start = _open_turn(layout, prefix, _steers(request, budget))
+    opening, start = _open_turn(layout, format.dialect, prefix, _steers(request, budget))
     options = {"temperature": defaults.temperature, "top_p": defaults.top_p} | request.options
     max_tokens = request.max_tokens or defaults.max_tokens
-    return Plan(request, format, layout.blocks, opening, start, callable_tools, budget, max_tokens, options, rewrites)
+    return Plan(
+        request,
+        format,
+        conversation,
+        layout.blocks,
+        opening,
+        start,
+        callable_tools,
+        budget,
+        max_tokens,
+        options,
+        rewrites,
+    )
 
 
 def _steers(request: Request, budget: int | None) -> bool:
@@ -94,26 +118,34 @@ def _steers(request: Request, budget: int | None) -> bool:
 def _resolve_thinking(request: Request, profile: Profile, defaults: Defaults) -> bool | None:
     if profile.thinking in ("never", "always"):
         return profile.thinking == "always"
+    if request.thinking is None and request.silence_means_no_thinking and defaults.messages_thinking == "off":
+        return False
     usual = None if profile.thinking == "unknown" else profile.thinking == "on"
     return next((switch for switch in (request.thinking, defaults.thinking) if switch is not None), usual)
 
 
-def _split_prefix(request: Request) -> tuple[list[Message], Message | None]:
+def _split_prefix(request: Request, messages: list[Message]) -> tuple[list[Message], Message | None]:
     if not request.continues:
-        return request.messages, None
-    prefix = request.messages[-1]
+        return messages, None
+    prefix = messages[-1]
     if prefix.role != "assistant" or prefix.calls:
         raise BadRequestError("only a last assistant message without tool calls can be continued", "messages")
     if request.schema and prefix.text:
         raise BadRequestError("an output format cannot be enforced on an answer that is already begun", "messages")
-    return request.messages[:-1], prefix
+    return messages[:-1], prefix
 
 
-def _open_turn(layout: Layout, prefix: Message | None, steered: bool) -> tuple[list[str], Start]:
+def _open_turn(
+    layout: Layout, dialect: OutputDialect, prefix: Message | None, steered: bool
+) -> tuple[list[str], Start]:
     reasoning, text = (prefix.reasoning, prefix.text) if prefix else ("", "")
     opening = layout.opening
     if layout.start == "undecided" and (reasoning or (steered and not text)):
-        opening = [*opening, THINK, "\n"]
+        opening = [*opening, *dialect.open_reasoning()]
     elif layout.start != "reasoning":
         return [*opening, text], "mid_answer" if text else "content"
-    return ([*opening, reasoning, END_THINK, text], "mid_answer") if text else ([*opening, reasoning], "reasoning")
+    return (
+        ([*opening, reasoning, *dialect.close_reasoning(), *dialect.open_answer(), text], "mid_answer")
+        if text
+        else ([*opening, reasoning], "reasoning")
+    )

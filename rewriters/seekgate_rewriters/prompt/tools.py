@@ -6,7 +6,7 @@ from typing import NamedTuple
 from seekgate_rewriters.errors import BadRequestError, TooLargeError
 from seekgate_rewriters.families.renderer import Renderer
 from seekgate_rewriters.types.conversation import Tool
-from seekgate_rewriters.types.request import ToolChoice
+from seekgate_rewriters.types.request import ToolChoice, ToolRef
 
 # A namespace's description is repeated in each of its tools, so a small request could ask for a vast prompt.
 MAX_NAMESPACE_TEXT = 2_000_000
@@ -33,18 +33,18 @@ def choose_tools(declared: Sequence[Tool], loaded: Sequence[Tool], choice: ToolC
         listed = listed or [*{(tool.namespace, tool.name): tool for tool in available}.values()]
     if choice.mode == "required" and not available:
         raise BadRequestError("a call is required, but there are no tools", "tool_choice")
-    if available and format.call_syntax is None:
+    if available and not format.dialect.has_calls:
         raise BadRequestError("this model is served without an output_grammar, so it cannot call tools", "tools")
     # Models sometimes leave the namespace out.
     by_name = {tool.name: tool for tool in available}
     return Toolset(tuple(listed), by_name | {format.qualify(tool.namespace, tool.name): tool for tool in available})
 
 
-def _find(tools: list[Tool], names: tuple[tuple[str, str], ...]) -> list[Tool]:
+def _find(tools: list[Tool], names: tuple[ToolRef, ...]) -> list[Tool]:
     # Where an API's choice has no field for a namespace, the name is qualified or stands alone.
-    index = {("", name): tool for tool in tools for name in (tool.name, f"{tool.namespace}::{tool.name}")}
-    index |= {(tool.namespace, tool.name): tool for tool in tools}
-    if missing := [name for namespace, name in names if (namespace, name) not in index]:
+    index = {ToolRef(name): tool for tool in tools for name in (tool.name, f"{tool.namespace}::{tool.name}")}
+    index |= {ToolRef(tool.name, tool.namespace): tool for tool in tools}
+    if missing := [ref.name for ref in names if ref not in index]:
         raise BadRequestError(f"there is no tool named {missing[0][:100]!r}", "tool_choice")
     chosen = {index[name] for name in names}
     return [tool for tool in dict.fromkeys(tools) if tool in chosen]

@@ -1,18 +1,22 @@
 """A whole reply, as a fold over the event stream."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from seekgate_rewriters.types.events import Arguments, CallEnd, CallStart, Event, Finish, Logprob, Reasoning, Text
+from seekgate_rewriters.types.events import (
+    Arguments,
+    CallEnd,
+    CallStart,
+    Event,
+    Finish,
+    Logprob,
+    Reasoning,
+    Text,
+    unique_id,
+)
 
 PartKind = Literal["reasoning", "text", "call"]
-
-
-def unique_id() -> str:
-    """Random, because Claude Code drops a call whose id it has seen before and the proxy keeps no state."""
-    return os.urandom(12).hex()
 
 
 @dataclass(slots=True)
@@ -48,7 +52,7 @@ class ResponseAccumulator:
             elif type(event) is Arguments:
                 self._extend("call", event.text)
             elif type(event) is CallStart:
-                self._begin(Part("call", event))
+                self._begin(Part("call", event, event.id))
             elif type(event) is CallEnd:
                 self.parts[-1].cut_off = event.outcome == "cut_off"
                 self._end()

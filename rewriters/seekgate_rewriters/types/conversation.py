@@ -1,4 +1,4 @@
-"""The one conversation type: every API is read into it, and every format is rendered from it.
+"""The one conversation type: every API is read into it, and every prompt is rendered from it.
 
 Values are immutable and hash in C, because they are the keys of the token cache.
 """
@@ -10,10 +10,16 @@ import msgspec
 Role = Literal["system", "developer", "user", "assistant", "tool", "latest_reminder"]
 # A custom tool takes free text instead of JSON. A search tool finds deferred tools.
 ToolKind = Literal["function", "custom", "search"]
-Effort = Literal["low", "high", "max"] | int
+# As the client said it. Each family maps these to the levels that it has.
+Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"] | int
+AttachmentKind = Literal["Image", "Audio", "Video", "File", "Server tool activity"]
+
+PART_SEPARATOR = "\n\n"
 
 
 class Tool(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
+    """A tool that the client offers."""
+
     name: str
     definition: str
     """The function object as JSON, in the checkpoints' spelling and the client's key order."""
@@ -22,9 +28,13 @@ class Tool(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
     namespace_description: str = ""
     deferred: bool = False
     """Hidden from the model until a message loads it."""
+    strict: bool = False
+    """Its arguments must fit its schema."""
 
 
 class ToolCall(msgspec.Struct, frozen=True, gc=False):
+    """A call that the model made in an earlier turn."""
+
     id: str
     name: str
     arguments: str
@@ -32,26 +42,70 @@ class ToolCall(msgspec.Struct, frozen=True, gc=False):
     namespace: str = ""
 
 
+class Attachment(msgspec.Struct, frozen=True, gc=False):
+    """A part of a message that is not text. Normalising turns it into the model's image token or a placeholder."""
+
+    kind: AttachmentKind
+    base64: str = ""
+    """An image's bytes, unchecked. Empty for a URL or a file id, and for every other kind."""
+
+
+Part = str | Attachment
+
+
 class Message(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
+    """One turn, or one tool result."""
+
     role: Role
-    text: str = ""
+    content: str | tuple[Part, ...] = ""
+    """Text alone is one string. With an attachment it is the parts in order, which a blank line separates."""
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     call_id: str = ""
     """On a tool result, the call that it answers."""
     tools: tuple[Tool, ...] = ()
     """Tools that become available at this point."""
-    lost_attachment: bool = False
-    """The text holds a placeholder for an image or a file."""
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        if isinstance(self.content, str):
+            return (self.content,) if self.content else ()
+        return self.content
+
+    @property
+    def text(self) -> str:
+        """The content without its attachments."""
+        if isinstance(self.content, str):
+            return self.content
+        return PART_SEPARATOR.join(part for part in self.content if isinstance(part, str))
+
+
+def as_content(parts: list[Part]) -> str | tuple[Part, ...]:
+    """The value of `Message.content` for these parts."""
+    texts = [part for part in parts if isinstance(part, str)]
+    return PART_SEPARATOR.join(texts) if len(texts) == len(parts) else tuple(parts)
+
+
+class Image(msgspec.Struct, frozen=True, gc=False):
+    """An image that goes to the engine with the prompt."""
+
+    media_type: str
+    base64: str
+    tokens: int
+    """How many positions the engine expands its one token to."""
 
 
 class OutputSchema(msgspec.Struct, frozen=True):
+    """The form that the answer must have. The model is told of it, and the engine enforces it."""
+
     json: str | None
     """The JSON schema that the answer must fit, or None for any object."""
+    description: str = ""
+    """What the format is for."""
 
 
 class Conversation(msgspec.Struct, frozen=True):
-    """A normalised conversation: what a format renders, and nothing about sampling or transport."""
+    """A normalised conversation: what a renderer needs, and nothing about sampling or transport."""
 
     messages: list[Message]
     tools: tuple[Tool, ...] = ()

@@ -4,25 +4,41 @@ from typing import Any, Literal
 
 import msgspec
 
+from seekgate_rewriters.types.constraint import Constraint
 from seekgate_rewriters.types.conversation import Effort, Message, OutputSchema, Tool
 
 
+class ToolRef(msgspec.Struct, frozen=True):
+    """A tool, as a choice names it."""
+
+    name: str
+    namespace: str = ""
+
+
 class ToolChoice(msgspec.Struct, frozen=True):
+    """Whether the model may or must call a tool, and which."""
+
     mode: Literal["none", "auto", "required"] = "auto"
-    names: tuple[tuple[str, str], ...] = ()
-    """When not empty, the namespace and name of each tool that may be called."""
+    names: tuple[ToolRef, ...] = ()
+    """When not empty, the only tools that may be called."""
 
 
 class Request(msgspec.Struct, kw_only=True):
+    """A request of any API."""
+
     messages: list[Message]
     model: str = ""
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice = ToolChoice()
     parallel_calls: bool = True
     schema: OutputSchema | None = None
+    constraint: Constraint | None = None
+    """Holds the answer as `schema` does, but the model is not told of it."""
     continues: bool = False
     """The last message is the start of the answer."""
     thinking: bool | None = None
+    silence_means_no_thinking: bool = False
+    """On this API, a client switches thinking off by not mentioning it."""
     effort: Effort | None = None
     thinking_budget: int | None = None
     template_variables: dict[str, Any] = {}
@@ -37,8 +53,10 @@ class Request(msgspec.Struct, kw_only=True):
     include_usage: bool = True
     left_out_tools: bool = False
     """The request offered tools that only a hosted API can run."""
-    echo: dict[str, Any] = {}
-    """Fields that the API repeats in its response."""
+    store: bool = True
+    """False: nothing of this request may be kept."""
+    api_fields: Any = None
+    """What only this API's writer and store need, in a type of that API's own."""
 
 
 class Defaults(msgspec.Struct, frozen=True):
@@ -50,3 +68,5 @@ class Defaults(msgspec.Struct, frozen=True):
     max_tokens: int | None = None
     temperature: float = 1.0
     top_p: float = 1.0
+    messages_thinking: Literal["off", "model"] = "off"
+    """What a Messages request without `thinking` gets: no thinking, or what the other APIs get."""

@@ -10,12 +10,12 @@ import aiohttp
 from rich.console import Console
 
 from seekgate.commands.demo.engine import MODEL, scripted_engine, write_byte_tokenizer
+from seekgate.commands.demo.script import PROFILE, TOOL, scripted_output
 from seekgate.commands.render import show_prompt
 from seekgate.server.lifecycle import running, serve_until_signal
 from seekgate.settings.schema import Settings
 from seekgate.transport.listener import listening
 from seekgate_rewriters import APIS, Cache, Defaults, make_plan
-from seekgate_rewriters.recital import PROFILE, TOOL, recite
 
 _REQUEST = {
     "model": MODEL,
@@ -50,7 +50,7 @@ async def _show_one_request(url: str) -> None:
     console.rule(f"2. seekgate renders the {PROFILE.name} prompt, and sends it as token ids", align="left")
     show_prompt(console, pieces)
     console.rule("3. The scripted engine writes", align="left")
-    console.print(recite("".join(pieces), wants_json=False), markup=False)
+    console.print(scripted_output("".join(pieces), wants_json=False), markup=False)
     console.rule("4. The agent gets", align="left")
     console.print_json(data=reply["choices"][0]["message"])
     console.rule(f"Serving on {url} until Ctrl-C. Try:", align="left")

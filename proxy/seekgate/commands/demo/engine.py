@@ -7,9 +7,9 @@ from typing import Any
 
 from aiohttp import web
 
+from seekgate.commands.demo.script import PROFILE, scripted_output
 from seekgate.transport.listener import RequestHandler
 from seekgate_rewriters import Tokenizer
-from seekgate_rewriters.recital import PROFILE, recite
 
 MODEL = "scripted-demo"
 
@@ -22,7 +22,7 @@ def write_byte_tokenizer(folder: Path) -> None:
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
     tokenizer = {
         "version": "1.0",
-        "added_tokens": [{"id": 256 + at, "content": text} | flags for at, text in enumerate(PROFILE.format.markers)],
+        "added_tokens": [{"id": 256 + at, "content": text} | flags for at, text in enumerate(PROFILE.renderer.markers)],
         "pre_tokenizer": byte_level,
         "decoder": byte_level,
         "model": {"type": "BPE", "vocab": {text: at for at, text in enumerate(alphabet)}, "merges": []},
@@ -44,7 +44,9 @@ def scripted_engine(folder: Path) -> RequestHandler:
     async def complete(request: web.BaseRequest) -> web.StreamResponse:
         body = json.loads(await request.content.read())
         prompt = body.get("prompt")
-        text = recite(tokenizer.decode(prompt) if isinstance(prompt, list) else str(prompt), "response_format" in body)
+        text = scripted_output(
+            tokenizer.decode(prompt) if isinstance(prompt, list) else str(prompt), "response_format" in body
+        )
         for stop in body.get("stop") or ():
             text = text.partition(stop)[0]
         ids = tokenizer.encode_output(text).tolist()

@@ -14,7 +14,7 @@ from seekgate_rewriters.apis.shared.openai import Parts, read_content
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.types.conversation import Message, OutputSchema, Role, Tool, ToolCall
-from seekgate_rewriters.types.request import Request, ToolChoice
+from seekgate_rewriters.types.request import Request, ToolChoice, ToolRef
 
 MAX_CHOICES = 128
 
@@ -37,6 +37,7 @@ class FunctionHead(msgspec.Struct):
     description: str | None = None
     parameters: dict[str, Any] | None = None
     namespace: ToolName | Namespace | None = None
+    strict: bool | None = None
 
 
 class ChatTool(msgspec.Struct):
@@ -126,6 +127,7 @@ class ChatRequest(fields.CommonFields, kw_only=True):
     logprobs: bool | None = None
     top_logprobs: fields.Alternatives | None = None
     stream_options: StreamOptions | None = None
+    store: bool | None = None
 
 
 _REQUEST = RequestDecoder(ChatRequest, _REFUSED)
@@ -161,6 +163,7 @@ def read(data: bytes, cache: Cache) -> Request:
         choices=body.n or 1,
         logprobs=(body.top_logprobs or 0) if body.logprobs else None,
         stream=bool(body.stream),
+        store=body.store is not False,
         include_usage=bool(body.stream_options and body.stream_options.include_usage),
     )
 
@@ -174,12 +177,11 @@ def _read_message(data: bytes) -> tuple[Message, bool]:
         raise BadRequestError("only an assistant message can hold calls", "tool_calls")
     message = Message(
         item.role,
-        content.text,
+        content.value,
         item.reasoning_content or item.reasoning or "",
         tuple(map(_read_call, calls)),
         item.tool_call_id or "",
         _convert_tools(item.tools, "tools"),
-        content.lost_attachment,
     )
     return message, bool(item.prefix)
 
@@ -205,7 +207,14 @@ def _read_tool(tool: ChatTool, field: str) -> Tool:
         namespace = Namespace(namespace)
     tool.function.pop("namespace", None)
     name = _unqualified(head.name, namespace.name, field)
-    return Tool(name, jsontext.dumps(tool.function), "function", namespace.name, namespace.description or "")
+    return Tool(
+        name,
+        jsontext.dumps(tool.function),
+        "function",
+        namespace.name,
+        namespace.description or "",
+        strict=bool(head.strict),
+    )
 
 
 def _unqualified(name: str, namespace: str, field: str) -> str:
@@ -217,10 +226,10 @@ def _unqualified(name: str, namespace: str, field: str) -> str:
 
 def _read_choice(choice: Literal["none", "auto", "required"] | NamedChoice | AllowedChoice | None) -> ToolChoice:
     if isinstance(choice, NamedChoice):
-        return ToolChoice("required", (("", choice.function.name),))
+        return ToolChoice("required", (ToolRef(choice.function.name),))
     if isinstance(choice, AllowedChoice):
         return ToolChoice(
-            choice.allowed_tools.mode, tuple(("", tool.function.name) for tool in choice.allowed_tools.tools)
+            choice.allowed_tools.mode, tuple(ToolRef(tool.function.name) for tool in choice.allowed_tools.tools)
         )
     return ToolChoice(choice or "auto")
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from seekgate_rewriters.prompt.encode import Prompt
 from seekgate_rewriters.prompt.plan import Plan
+from seekgate_rewriters.types.engine import Prompt
 
 
 def describe_rendered(request_id: str, model: str, plan: Plan, prompt: Prompt) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from seekgate_rewriters.apis.shared.base import Writer, data_event, to_json
 from seekgate_rewriters.apis.shared.openai import describe_error, describe_logprobs
 from seekgate_rewriters.errors import RequestError
-from seekgate_rewriters.types.accumulator import ResponseAccumulator, unique_id
+from seekgate_rewriters.types.accumulator import ResponseAccumulator
 from seekgate_rewriters.types.events import Arguments, CallStart, Event, Finish, Reasoning, Text, Usage
 
 
@@ -25,7 +25,7 @@ class ChatWriter(Writer):
     def start(self) -> bytes:
         choices = range(self.request.choices)
         self._calls = [0 for _ in choices]
-        self._reasoning_key = b"%b:" % to_json(self.reasoning_field)
+        self._reasoning_key = b"%b:" % to_json(self.reply.reasoning_field)
         self._chunk_head = b"data: %b," % to_json(self._head("chat.completion.chunk"))[:-1]
         self._delta_heads = [b'%b"choices":[{"index":%d,"delta":{' % (self._chunk_head, index) for index in choices]
         return b"".join([head + b'"role":"assistant","content":""' + _PLAIN_END for head in self._delta_heads])
@@ -43,7 +43,7 @@ class ChatWriter(Writer):
                 delta = b'"tool_calls":[{"index":%d,"function":{"arguments":%b}}]'
                 pieces += head, delta % (self._calls[choice] - 1, to_json(event.text)), _PLAIN_END
             elif type(event) is CallStart:
-                call = {"index": self._calls[choice]} | _describe_call(unique_id(), event, "")
+                call = {"index": self._calls[choice]} | _describe_call(event.id, event, "")
                 pieces += head, b'"tool_calls":', to_json([call]), _PLAIN_END
                 self._calls[choice] += 1
             elif type(event) is Finish:
@@ -62,13 +62,13 @@ class ChatWriter(Writer):
         return data_event(describe_error(error))
 
     def _head(self, kind: str) -> dict[str, Any]:
-        return {"id": f"chatcmpl-{self.id}", "object": kind, "created": self.created, "model": self.model}
+        return {"id": f"chatcmpl-{self.id}", "object": kind, "created": self.created, "model": self.reply.model}
 
     def _describe_choice(self, choice: ResponseAccumulator) -> dict[str, Any]:
         calls = [_describe_call(part.id, part.call, part.text) for part in choice.parts if part.kind == "call"]
         message: dict[str, Any] = {"role": "assistant", "content": choice.joined("text") or (None if calls else "")}
         if reasoning := choice.joined("reasoning"):
-            message[self.reasoning_field] = reasoning
+            message[self.reply.reasoning_field] = reasoning
         if calls:
             message["tool_calls"] = calls
         logprobs = None

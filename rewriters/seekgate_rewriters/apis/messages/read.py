@@ -13,8 +13,8 @@ from seekgate_rewriters.apis.shared.content import Content
 from seekgate_rewriters.apis.shared.decoder import RequestDecoder
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
-from seekgate_rewriters.types.request import Request, ToolChoice
+from seekgate_rewriters.types.conversation import Message, Tool, ToolCall, as_content
+from seekgate_rewriters.types.request import Request, ToolChoice, ToolRef
 
 _REFUSED = {
     "thread": "nothing is stored here; send the whole history in messages",
@@ -37,6 +37,7 @@ class MessagesTool(msgspec.Struct):
     description: str | None = None
     input_schema: dict[str, Any] | None = None
     defer_loading: bool | None = None
+    strict: bool | None = None
 
 
 class AddedTool(msgspec.Struct):
@@ -119,13 +120,14 @@ def read(data: bytes, cache: Cache) -> Request:
         tools=tools,
         tool_choice=ToolChoice(
             choice.type if choice.type in ("none", "auto") else "required",
-            (("", choice.name),) if choice.type == "tool" else (),
+            (ToolRef(choice.name),) if choice.type == "tool" else (),
         ),
         parallel_calls=not choice.disable_parallel_tool_use,
         schema=format.read("output_config.format") if format else None,
         continues=messages[-1].role == "assistant" and not messages[-1].calls,
+        thinking=body.thinks(None),
         # Claude Code switches thinking off by leaving the field out.
-        thinking=bool(body.thinks(None)),
+        silence_means_no_thinking=True,
         effort=fields.effort_level(body.effort(effort)),
         thinking_budget=body.thinking_budget(),
         template_variables=body.chat_template_kwargs or {},
@@ -169,11 +171,13 @@ def _read_assistant(blocks: list[Block]) -> Message:
 
 
 def _read_result(block: Block) -> Message:
-    parts = _nested_blocks(block)
-    result = _message("tool", parts)
+    result = replace(_message("tool", _nested_blocks(block)), call_id=block.tool_use_id)
+    if not block.is_error or result.text.startswith(("Error", "<tool_use_error>")):
+        return result
     # The prompt has no other place for the flag.
-    mark = "Error: " if block.is_error and not result.text.startswith(("Error", "<tool_use_error>")) else ""
-    return replace(result, text=mark + result.text, call_id=block.tool_use_id)
+    first, *rest = result.parts or ("",)
+    marked = [f"Error: {first}"] if isinstance(first, str) else ["Error:", first]
+    return replace(result, content=as_content([*marked, *rest]))
 
 
 def _offered_tools(blocks: list[Block]) -> Iterator[Tool]:
@@ -204,7 +208,7 @@ def _message(role: Any, blocks: str | list[Block], field: str = "content") -> Me
     content = Content()
     _add_blocks(content, blocks, field)
     tools = () if isinstance(blocks, str) else tuple(_offered_tools(blocks))
-    return Message(role, content.text, tools=tools, lost_attachment=content.lost_attachment)
+    return Message(role, content.value, tools=tools)
 
 
 def _add_blocks(content: Content, blocks: str | list[Block], field: str) -> None:
@@ -219,7 +223,7 @@ def _add_blocks(content: Content, blocks: str | list[Block], field: str) -> None
             case "tool_reference", _:
                 content.parts.append(block.tool_name)
             case "image", _:
-                content.leave_out("Image")
+                content.attach("Image", source.data if source.type == "base64" else "")
             case "document", "text":
                 content.add_document(title, source.data)
             case "document", "content":
@@ -232,7 +236,7 @@ def _add_blocks(content: Content, blocks: str | list[Block], field: str) -> None
                 _add_blocks(content, _nested_blocks(block), field)
             case kind, _ if kind == "server_tool_use" or kind.endswith("_tool_result"):
                 # History that began with a hosted model.
-                content.leave_out("Server tool activity")
+                content.attach("Server tool activity")
             case kind, _:
                 raise BadRequestError(f"a block of type {kind[:100]!r} is not supported here", field or None)
 
@@ -251,4 +255,6 @@ def _read_tool(tool: MessagesTool, can_defer: bool, field: str) -> Tool:
     if tool.type not in (None, "custom") and tool.input_schema is None:
         raise BadRequestError("only Claude knows this tool's schema; give an input_schema", f"{field}.type")
     deferred = can_defer and bool(tool.defer_loading)
-    return fields.function_tool(tool.name, tool.description, tool.input_schema, deferred=deferred)
+    return fields.function_tool(
+        tool.name, tool.description, tool.input_schema, deferred=deferred, strict=bool(tool.strict)
+    )

@@ -37,7 +37,7 @@ class MessagesWriter(PartWriter):
         return self._message(content, usage) | _describe_finish(choices[0].finish)
 
     def start(self) -> bytes:
-        return named_event({"type": "message_start", "message": self._message([], Usage(self.input_tokens))})
+        return named_event({"type": "message_start", "message": self._message([], Usage(self.reply.input_tokens))})
 
     def opened(self, part: Part) -> None:
         self._emit_for_block("content_block_start", content_block=_describe_block(part, ""))
@@ -72,7 +72,7 @@ class MessagesWriter(PartWriter):
             "id": f"msg_{self.id}",
             "type": "message",
             "role": "assistant",
-            "model": self.model,
+            "model": self.reply.model,
             "content": content,
             "stop_reason": None,
             "stop_sequence": None,

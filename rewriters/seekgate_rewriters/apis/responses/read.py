@@ -15,8 +15,8 @@ from seekgate_rewriters.apis.shared.decoder import RequestDecoder
 from seekgate_rewriters.apis.shared.openai import Parts, read_content
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
-from seekgate_rewriters.types.request import Request, ToolChoice
+from seekgate_rewriters.types.conversation import Attachment, Message, Tool, ToolCall, as_content
+from seekgate_rewriters.types.request import Request, ToolChoice, ToolRef
 
 _STATELESS = "nothing is stored here; send the whole history in input"
 _REFUSED = {
@@ -110,7 +110,7 @@ def read(data: bytes, cache: Cache) -> Request:
         logprobs=(body.top_logprobs or 0) if wants_logprobs else None,
         stream=bool(body.stream),
         left_out_tools=left_out_tools,
-        echo={
+        api_fields={
             "instructions": body.instructions,
             "max_output_tokens": body.max_output_tokens,
             "metadata": body.metadata or {},
@@ -129,18 +129,21 @@ def _merge_turns(items: list[Message]) -> Iterator[Message]:
         if role != "assistant":
             yield from run
             continue
-        reasoning, text, lost = "", "", False
-        calls: list[ToolCall] = []
+        turn = Message(role)
         for item in run:
-            # Text after calls belongs to their turn; new reasoning, or a second answer, starts another.
-            if (reasoning or text or calls) if item.reasoning else (item.text and text and not calls):
-                yield Message(role, text, reasoning, tuple(calls), lost_attachment=lost)
-                reasoning, text, lost, calls = "", "", False, []
-            if item.text:
-                text += f"\n\n{item.text}" if text else item.text
-            reasoning, lost = reasoning or item.reasoning, lost or item.lost_attachment
-            calls += item.calls
-        yield Message(role, text, reasoning, tuple(calls), lost_attachment=lost)
+            if _starts_another_turn(item, turn):
+                yield turn
+                turn = Message(role)
+            content = as_content([*turn.parts, *item.parts])
+            turn = Message(role, content, turn.reasoning or item.reasoning, turn.calls + item.calls)
+        yield turn
+
+
+def _starts_another_turn(item: Message, turn: Message) -> bool:
+    """Text after calls belongs to their turn. New reasoning, or a second answer, starts another."""
+    if item.reasoning:
+        return bool(turn.reasoning or turn.content or turn.calls)
+    return bool(item.content and turn.content and not turn.calls)
 
 
 def _read_item(data: bytes) -> Message:
@@ -149,11 +152,12 @@ def _read_item(data: bytes) -> Message:
     match item.type:
         case "message" if item.role:
             content = read_content(item.content)
-            return Message(item.role, content.text, lost_attachment=content.lost_attachment)
+            return Message(item.role, content.value)
         case "message":
             raise BadRequestError("a message needs a role", "role")
         case "reasoning":
-            return Message("assistant", reasoning=read_content(item.content).text or read_content(item.summary).text)
+            thought = Message("assistant", read_content(item.content).value or read_content(item.summary).value)
+            return Message("assistant", reasoning=thought.text)
         case "function_call" | "custom_tool_call" | "tool_search_call":
             arguments = {"input": item.input} if item.type == "custom_tool_call" else item.arguments
             name = SEARCH_TOOL if item.type == "tool_search_call" else item.name or ""
@@ -161,7 +165,7 @@ def _read_item(data: bytes) -> Message:
             return Message("assistant", calls=(call,))
         case "function_call_output" | "custom_tool_call_output":
             content = read_content(item.output, "output")
-            return Message("tool", content.text, call_id=call_id, lost_attachment=content.lost_attachment)
+            return Message("tool", content.value, call_id=call_id)
         case "tool_search_output":
             tools = read_tools(item.tools or [], "tools")
             found = "\n\n".join(tool.name for tool in tools) or "No tools were found."
@@ -170,9 +174,7 @@ def _read_item(data: bytes) -> Message:
             return Message("system", tools=read_tools(item.tools or [], "tools"))
         case "web_search_call" | "file_search_call" | "code_interpreter_call" | "image_generation_call":
             # History that began with a hosted model.
-            content = read_content(None)
-            content.leave_out("Server tool activity")
-            return Message("assistant", content.text, lost_attachment=True)
+            return Message("assistant", (Attachment("Server tool activity"),))
         case kind:
             raise BadRequestError(_REFUSED_ITEMS.get(kind, f"an item of type {kind[:100]!r} is not supported"), "type")
 
@@ -188,10 +190,10 @@ def _read_choice(choice: Literal["none", "auto", "required"] | ChosenTool | None
     if not isinstance(choice, ChosenTool):
         return ToolChoice(choice or "auto")
     if choice.type != "allowed_tools":
-        return ToolChoice("required", ((own_namespace(choice.namespace), choice.name),))
+        return ToolChoice("required", (ToolRef(choice.name, own_namespace(choice.namespace)),))
     if not choice.tools:
         raise BadRequestError("the list of allowed tools is empty", "tool_choice.tools")
-    return ToolChoice(choice.mode, tuple((own_namespace(tool.namespace), tool.name) for tool in choice.tools))
+    return ToolChoice(choice.mode, tuple(ToolRef(tool.name, own_namespace(tool.namespace)) for tool in choice.tools))
 
 
 def _echo_choice(choice: str | ChosenTool | None) -> str | dict[str, Any]:

@@ -34,6 +34,7 @@ class ResponsesTool(msgspec.Struct):
     format: InputFormat | None = None
     execution: str | None = None
     defer_loading: bool | None = None
+    strict: bool | None = None
     tools: "list[ResponsesTool] | None" = None
 
     @property
@@ -77,7 +78,9 @@ def _read(offered: list[ResponsesTool], parent: ResponsesTool, can_defer: bool, 
         if tool.type == "custom":
             yield fields.function_tool(tool.name, _describe_custom(tool), _FREE_TEXT, "custom", **place)
         else:
-            yield fields.function_tool(tool.name, tool.description, tool.parameters, "function", **place)
+            yield fields.function_tool(
+                tool.name, tool.description, tool.parameters, "function", strict=bool(tool.strict), **place
+            )
 
 
 def _describe_custom(tool: ResponsesTool) -> str:

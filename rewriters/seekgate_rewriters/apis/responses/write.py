@@ -108,14 +108,14 @@ class ResponsesWriter(PartWriter):
             "id": f"resp_{self.id}",
             "object": "response",
             "created_at": self.created,
-            "model": self.model,
+            "model": self.reply.model,
             "status": status,
             "error": None,
             "incomplete_details": None,
             "output": items,
             "usage": usage and _describe_usage(usage),
             "store": False,
-            **self.request.echo,
+            **self.request.api_fields,
         }
 
 

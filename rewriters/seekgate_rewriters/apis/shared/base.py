@@ -10,8 +10,9 @@ import msgspec
 
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import RequestError
-from seekgate_rewriters.types.accumulator import ResponseAccumulator, unique_id
-from seekgate_rewriters.types.events import Event, Usage
+from seekgate_rewriters.prompt.plan import Plan
+from seekgate_rewriters.types.accumulator import ResponseAccumulator
+from seekgate_rewriters.types.events import Event, Usage, unique_id
 from seekgate_rewriters.types.request import Request
 
 to_json = msgspec.json.Encoder().encode
@@ -25,13 +26,25 @@ def named_event(data: dict[str, Any]) -> bytes:
     return b"event: %b\ndata: %b\n\n" % (data["type"].encode(), to_json(data))
 
 
+@dataclass(slots=True)
+class Reply:
+    """What is known about a reply before the model writes."""
+
+    plan: Plan
+    model: str
+    input_tokens: int
+    reasoning_field: str = "reasoning_content"
+    """Where Chat Completions puts the reasoning."""
+
+
 class Writer(ABC):
     """Writes one reply: either `whole`, or `start`, any `write` and `keep_alive`, then `end` or `fail`."""
 
-    def __init__(self, request: Request, model: str, input_tokens: int, reasoning_field: str) -> None:
-        self.request, self.model, self.input_tokens = request, model, input_tokens
-        self.reasoning_field = reasoning_field
-        self.id, self.created = unique_id(), int(time.time())
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+        self.request = reply.plan.request
+        self.id = unique_id()
+        self.created = int(time.time())
 
     @abstractmethod
     def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]: ...
@@ -55,8 +68,8 @@ class Writer(ABC):
 class PartWriter(Writer, ResponseAccumulator):
     """For the APIs whose streams open, extend and close one part at a time. The hooks `emit` what they write."""
 
-    def __init__(self, request: Request, model: str, input_tokens: int, reasoning_field: str) -> None:
-        Writer.__init__(self, request, model, input_tokens, reasoning_field)
+    def __init__(self, reply: Reply) -> None:
+        Writer.__init__(self, reply)
         ResponseAccumulator.__init__(self)
         self._emitted: list[bytes] = []
         self.emit = self._emitted.append

@@ -1,25 +1,29 @@
-"""A message's parts as one text. `/v1/completions` carries nothing else."""
+"""Collects a message's parts, in order."""
 
 import base64
 import re
 
+from seekgate_rewriters.types.conversation import Attachment, AttachmentKind, Part, as_content
+
 _TEXT_DATA_URL = re.compile(r"data:(?:text/[^;,]*|application/(?:json|xml|yaml))(?:;[^;,]*)*?;base64,")
+_DATA_URL = re.compile(r"data:[^,]{0,256};base64,")
 
 
 class Content:
+    """The text and attachments of one message. A URL is never fetched."""
+
     def __init__(self) -> None:
-        self.parts: list[str] = []
-        self.lost_attachment = False
+        self.parts: list[Part] = []
 
     @property
-    def text(self) -> str:
-        return "\n\n".join(self.parts)
+    def value(self) -> str | tuple[Part, ...]:
+        """For `Message.content`."""
+        return as_content(self.parts)
 
     def add_document(self, title: str | None, text: str) -> None:
         self.parts.append(f"{title}\n{text}" if title else text)
 
     def add_file(self, title: str | None, data_url: str | None) -> None:
-        """A URL is never fetched."""
         header = _TEXT_DATA_URL.match(data_url or "")
         try:
             if data_url and header:
@@ -27,9 +31,11 @@ class Content:
                 return
         except ValueError:
             pass
-        self.leave_out("File")
+        self.attach("File")
 
-    def leave_out(self, what: str) -> None:
-        # Refusing would end an agent's conversation for good, since it sends the attachment again with every turn.
-        self.parts.append(f"[{what} left out: this model reads text only]")
-        self.lost_attachment = True
+    def add_image_url(self, url: str) -> None:
+        header = _DATA_URL.match(url)
+        self.attach("Image", url[header.end() :] if header else "")
+
+    def attach(self, kind: AttachmentKind, data: str = "") -> None:
+        self.parts.append(Attachment(kind, data))

@@ -25,15 +25,6 @@ EffortName = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 AnyEffort = EffortName | Annotated[int, Meta(ge=1, le=100)]
 Penalty = Annotated[float, Meta(ge=-2, le=2)]
 
-_EFFORTS: dict[str, Effort] = {
-    "minimal": "low",
-    "low": "low",
-    "medium": "high",
-    "high": "high",
-    "xhigh": "high",
-    "max": "max",
-}
-
 
 class TemplateSwitches(msgspec.Struct):
     thinking: bool | None = None
@@ -112,8 +103,8 @@ class OutputFormat(msgspec.Struct):
         return OutputSchema(jsontext.dumps(self.schema))
 
 
-def effort_level(effort: str | int | None) -> Effort | None:
-    return _EFFORTS.get(effort) if isinstance(effort, str) else effort
+def effort_level(effort: AnyEffort | None) -> Effort | None:
+    return None if effort == "none" else effort
 
 
 def stop_strings(stop: str | list[str] | None) -> tuple[str, ...]:

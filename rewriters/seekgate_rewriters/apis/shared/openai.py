@@ -7,16 +7,14 @@ import msgspec
 
 from seekgate_rewriters.apis.shared.content import Content
 from seekgate_rewriters.errors import BadRequestError, ContextOverflowError, RequestError, UnauthorizedError
+from seekgate_rewriters.types.conversation import AttachmentKind
 from seekgate_rewriters.types.events import Logprob
 
 ERROR_CODES: dict[type[RequestError], str] = {
     ContextOverflowError: "context_length_exceeded",  # Codex compacts only on this code
     UnauthorizedError: "invalid_api_key",
 }
-_ATTACHMENTS = {
-    "image_url": "Image",
-    "input_image": "Image",
-    "image": "Image",
+_ATTACHMENTS: dict[str, AttachmentKind] = {
     "input_audio": "Audio",
     "audio_url": "Audio",
     "video_url": "Video",
@@ -28,11 +26,16 @@ class File(msgspec.Struct):
     file_data: str | None = None
 
 
+class ImageUrl(msgspec.Struct):
+    url: str = ""
+
+
 class ContentPart(File):
     type: str = "text"
     text: str | None = None
     refusal: str | None = None
     file: File | None = None
+    image_url: str | ImageUrl | None = None
 
 
 Parts = str | list[ContentPart | str] | None
@@ -48,8 +51,11 @@ def read_content(parts: Parts, field: str = "content") -> Content:
         elif part.type in ("file", "input_file"):
             file = part.file or part
             content.add_file(file.filename, file.file_data)
+        elif part.type in ("image_url", "input_image", "image"):
+            url = part.image_url or ""
+            content.add_image_url(url if isinstance(url, str) else url.url)
         elif part.type in _ATTACHMENTS:
-            content.leave_out(_ATTACHMENTS[part.type])
+            content.attach(_ATTACHMENTS[part.type])
         else:
             raise BadRequestError(f"unknown type of content {part.type[:100]!r}", f"{field}[{at}].type")
     return content
@@ -62,10 +68,7 @@ def describe_error(error: RequestError) -> dict[str, Any]:
 
 
 def describe_logprobs(logprobs: Iterable[Logprob]) -> list[dict[str, Any]]:
-    def describe(token: str, logprob: float) -> dict[str, Any]:
-        return {"token": token, "logprob": logprob, "bytes": list(token.encode())}
+    def describe(entry: Logprob) -> dict[str, Any]:
+        return {"token": entry.token, "logprob": entry.logprob, "bytes": list(entry.utf8 or entry.token.encode())}
 
-    return [
-        describe(entry.token, entry.logprob) | {"top_logprobs": [describe(*other) for other in entry.alternatives]}
-        for entry in logprobs
-    ]
+    return [describe(entry) | {"top_logprobs": list(map(describe, entry.alternatives))} for entry in logprobs]

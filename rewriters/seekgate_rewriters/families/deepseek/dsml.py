@@ -4,17 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from seekgate_rewriters import jsontext
+from seekgate_rewriters.families.deepseek.markers import ASSISTANT, BOS, DSML, END_THINK, EOS, THINK, USER, markup
+from seekgate_rewriters.families.deepseek.output import DsmlDialect
 from seekgate_rewriters.families.renderer import Renderer, joined
-from seekgate_rewriters.parsing.patterns import CallSyntax, dsml_syntax
 from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
-from seekgate_rewriters.types.marker import ASSISTANT, BOS, DSML, END_THINK, EOS, THINK, USER, Marker, markup
+from seekgate_rewriters.types.marker import Marker
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DsmlRenderer(Renderer):
-    block_tag: str
-    call_tag: str = "invoke"
-    parameter_tag: str = "parameter"
+    dialect: DsmlDialect
     preamble: str
     """Has `{block}`, `{call}`, `{example}` and `{tools}` to fill in."""
 
@@ -22,30 +21,22 @@ class DsmlRenderer(Renderer):
     def markers(self) -> tuple[Marker, ...]:
         return BOS, EOS, USER, ASSISTANT, THINK, END_THINK, DSML
 
-    @property
-    def call_syntax(self) -> CallSyntax:
-        return dsml_syntax(self.block_tag, self.call_tag, self.parameter_tag)
-
     def describe_tools(self, tools: tuple[Tool, ...]) -> list[str]:
-        block, call, parameter = (DSML + tag for tag in (self.block_tag, self.call_tag, self.parameter_tag))
+        block, call, parameter = (
+            DSML + tag for tag in (self.dialect.block_tag, self.dialect.call_tag, self.dialect.parameter_tag)
+        )
         example = (
             f'<{parameter} name="$PARAMETER_NAME" string="true|false">$PARAMETER_VALUE</{parameter}>\n...\n</{call}>'
         )
         before, after = self.preamble.format(block=block, call=call, example=example, tools="\0").split("\0")
         return ["\n\n", *markup(before), self.define_all(tools), after, "\n"]
 
-    def open_calls(self) -> list[str]:
-        return ["\n\n<", DSML, f"{self.block_tag}>\n"]
-
-    def open_call(self, name: str | None) -> list[str]:
-        return ["<", DSML, f'{self.call_tag} name="' + ("" if name is None else f'{name}">\n')]
-
     def assistant(self, message: Message, thinks: bool, has_header: bool = False) -> list[str]:
         pieces = [] if has_header else header(thinks)
         pieces += [message.reasoning, END_THINK, message.text] if thinks else [message.text]
         if message.calls:
             calls = joined("\n", map(self._call, message.calls))
-            pieces += [*self.open_calls(), *calls, "\n</", DSML, f"{self.block_tag}>"]
+            pieces += [*self.dialect.open_calls(), *calls, "\n</", DSML, f"{self.dialect.block_tag}>"]
         return [*pieces, EOS]
 
     def _call(self, call: ToolCall) -> list[str]:
@@ -54,16 +45,15 @@ class DsmlRenderer(Renderer):
             arguments = {"arguments": call.arguments}
         parameters = joined("\n", (self._parameter(key, value) for key, value in arguments.items()))
         return [
-            *self.open_call(self.qualify(call.namespace, call.name)),
+            *self.dialect.open_call(self.qualify(call.namespace, call.name)),
             *parameters,
-            "\n</",
-            DSML,
-            f"{self.call_tag}>",
+            "\n",
+            *self.dialect.close_call(),
         ]
 
     def _parameter(self, key: str, value: Any) -> list[str]:
         is_string, text = ("true", value) if isinstance(value, str) else ("false", jsontext.dumps(value))
-        tag = self.parameter_tag
+        tag = self.dialect.parameter_tag
         return ["<", DSML, f'{tag} name="{key}" string="{is_string}">', text, "</", DSML, f"{tag}>"]
 
 

@@ -6,10 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, Renderer, joined
-from seekgate_rewriters.parsing.patterns import CallSyntax, token_syntax
-from seekgate_rewriters.types.conversation import Conversation, Message, OutputSchema, Tool
-from seekgate_rewriters.types.marker import (
+from seekgate_rewriters.families.deepseek.markers import (
     ASSISTANT,
     BOS,
     CALL,
@@ -25,9 +22,12 @@ from seekgate_rewriters.types.marker import (
     OUTPUTS,
     THINK,
     USER,
-    Marker,
     markup,
 )
+from seekgate_rewriters.families.deepseek.output import V3, TokenDialect
+from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, Renderer, joined
+from seekgate_rewriters.types.conversation import Conversation, Message, OutputSchema, Tool
+from seekgate_rewriters.types.marker import Marker
 
 # From V3.1's model card, doubled braces included. V3 and R1 publish no section, so they get this with their own call.
 _TOOLS_RULES = """IMPORTANT: ALWAYS adhere to this exact format for tool use:
@@ -42,7 +42,7 @@ Where:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class V3Renderer(Renderer):
     late_system: LateSystem = "top"
-    fenced_calls: bool = True
+    dialect: TokenDialect = V3
     header: tuple[str, ...] = (ASSISTANT,)
     """Opens an assistant turn that does not follow results."""
     header_ends_user: bool = False
@@ -61,10 +61,6 @@ class V3Renderer(Renderer):
     def markers(self) -> tuple[Marker, ...]:
         thinking = (THINK, END_THINK) if self.cuts_thinking else ()
         return BOS, EOS, USER, ASSISTANT, CALLS, END_CALLS, CALL, END_CALL, CALL_SEPARATOR, OUTPUT, *thinking
-
-    @property
-    def call_syntax(self) -> CallSyntax:
-        return token_syntax(self.fenced_calls)
 
     def lay_out(self, conversation: Conversation) -> Layout:
         messages = conversation.messages
@@ -94,18 +90,10 @@ class V3Renderer(Renderer):
         rules = _TOOLS_RULES.format(
             call="".join(self._call("tool_call_name", "tool_call_arguments")),
             chaining="put each on a new line"
-            if self.fenced_calls
+            if self.dialect.fenced
             else "chain them directly without separators or spaces",
         )
         return ["\n\n## Tools\nYou have access to the following tools:\n\n", listing, *markup(rules)]
-
-    def open_calls(self) -> list[str]:
-        return [CALLS]
-
-    def open_call(self, name: str | None) -> list[str]:
-        if self.fenced_calls:
-            return [CALL, "function", CALL_SEPARATOR, *([] if name is None else [name, "\n```json\n"])]
-        return [CALL] if name is None else [CALL, name, CALL_SEPARATOR]
 
     def _header_after(self, previous: str) -> list[str]:
         return [] if previous == "tool" or (previous == "user" and self.header_ends_user) else list(self.header)
@@ -120,13 +108,13 @@ class V3Renderer(Renderer):
         text, calls = message.text, []
         if message.calls:
             each = (self._call(self.qualify(call.namespace, call.name), call.arguments) for call in message.calls)
-            calls = [CALLS, *joined("\n" if self.fenced_calls else "", each), END_CALLS]
+            calls = [CALLS, *joined("\n" if self.dialect.fenced else "", each), END_CALLS]
         if self.cuts_thinking and (self.cuts_around_tools or not (calls or previous == "tool")):
             text = text.split(END_THINK, self.cuts_thinking)[-1]
         return [*self._header_after(previous), text, *calls, EOS]
 
     def _call(self, name: str, arguments: str) -> list[str]:
-        return [*self.open_call(name), arguments, "\n```" if self.fenced_calls else "", END_CALL]
+        return [*self.dialect.open_call(name), arguments, *self.dialect.close_call()]
 
     def _results(self, *results: Message) -> list[str]:
         run = joined(self.results_separator or "", ([OUTPUT, result.text, END_OUTPUT] for result in results))

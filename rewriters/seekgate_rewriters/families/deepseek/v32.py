@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from seekgate_rewriters.families.deepseek.dsml import DsmlRenderer, header
+from seekgate_rewriters.families.deepseek.markers import BOS, END_THINK, THINK, USER
+from seekgate_rewriters.families.deepseek.output import V32, DsmlDialect
 from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, together
 from seekgate_rewriters.types.conversation import Conversation, Message, OutputSchema, Tool
-from seekgate_rewriters.types.marker import BOS, END_THINK, THINK, USER
 
 _PREAMBLE = """## Tools
 
@@ -49,7 +50,7 @@ _QUESTIONS = ("user", "developer")
 class V32Renderer(DsmlRenderer):
     late_system: LateSystem = "after_assistant"
     has_developer_role: bool = True
-    block_tag: str = "function_calls"
+    dialect: DsmlDialect = V32
     preamble: str = _PREAMBLE
 
     def lay_out(self, conversation: Conversation) -> Layout:

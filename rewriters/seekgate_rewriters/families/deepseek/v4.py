@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.families.deepseek.dsml import DsmlRenderer, header
+from seekgate_rewriters.families.deepseek.markers import BOS, LATEST_REMINDER, USER
+from seekgate_rewriters.families.deepseek.output import V4, DsmlDialect
 from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, joined, render, together
 from seekgate_rewriters.types.conversation import Conversation, Effort, Message, OutputSchema, Tool
-from seekgate_rewriters.types.marker import BOS, LATEST_REMINDER, USER, Marker
+from seekgate_rewriters.types.marker import Marker
 
 _PREAMBLE = """## Tools
 
@@ -53,6 +55,9 @@ assumption remains unchecked and no error remains undiscovered.
 
 """
 
+# As DeepSeek's own API maps them.
+_LEVELS = {"minimal": "low", "low": "low", "medium": "high", "high": "high", "xhigh": "high", "max": "max"}
+
 _IN_USER_TURN = ("user", "tool")
 _QUESTIONS = (*_IN_USER_TURN, "developer")
 
@@ -61,13 +66,13 @@ def worded_effort(**texts: str) -> Callable[[Effort], str]:
     def describe(effort: Effort) -> str:
         if isinstance(effort, int):
             raise BadRequestError("this checkpoint takes low, high or max, not a number", "reasoning_effort")
-        return texts.get(effort, "")
+        return texts.get(_LEVELS[effort], "")
 
     return describe
 
 
 def numbered_effort(effort: Effort) -> str:
-    number = effort if isinstance(effort, int) else {"low": 50, "high": 75, "max": 100}[effort]
+    number = effort if isinstance(effort, int) else {"low": 50, "high": 75, "max": 100}[_LEVELS[effort]]
     return f"Reasoning Effort: {number} (range 1-100, the higher the value, the more thorough the reasoning)\n\n"
 
 
@@ -76,7 +81,7 @@ class V4Renderer(DsmlRenderer):
     late_system: LateSystem = "after_assistant"
     has_developer_role: bool = True
     has_reminder_role: bool = True
-    block_tag: str = "tool_calls"
+    dialect: DsmlDialect = V4
     preamble: str = _PREAMBLE
     describe_effort: Callable[[Effort], str]
     system_marker: tuple[Marker, ...] = ()

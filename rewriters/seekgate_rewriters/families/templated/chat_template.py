@@ -3,17 +3,17 @@
 import inspect
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import BadRequestError, SetupError
+from seekgate_rewriters.families.dialects import DIALECTS
 from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, Renderer
 from seekgate_rewriters.families.templated.control_tokens import ControlTokens
-from seekgate_rewriters.parsing.patterns import CallSyntax
 from seekgate_rewriters.types.conversation import Conversation, Message, Tool
-from seekgate_rewriters.types.marker import THINK, Marker
+from seekgate_rewriters.types.marker import Marker
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,22 +38,19 @@ class TemplateRenderer(Renderer):
         except (OSError, ValueError) as error:
             raise SetupError(f"cannot load a chat template from {folder}: {error}") from None
         reserved = {"messages", *inspect.signature(tokenizer.apply_chat_template).parameters}
+        dialect = calls_like.dialect if calls_like else DIALECTS["none"]
         return cls(
             tokenizer=tokenizer,
             control_tokens=ControlTokens(list(tokenizer.get_added_vocab())),
             variables=frozenset(re.findall(r"\w+", template)) - reserved,
             takes_tools=bool(re.search(r"\b(if|in) tools\b", template)),
             calls_like=calls_like,
-            end_of_turn=tokenizer.eos_token or cls.end_of_turn,
+            dialect=replace(dialect, end_tokens=(tokenizer.eos_token,)) if tokenizer.eos_token else dialect,
         )
 
     @property
     def markers(self) -> tuple[Marker, ...]:
         return ()
-
-    @property
-    def call_syntax(self) -> CallSyntax | None:
-        return self.calls_like.call_syntax if self.calls_like else None
 
     def lay_out(self, conversation: Conversation) -> Layout:
         # Digits pass through any filter that a template applies.
@@ -72,16 +69,10 @@ class TemplateRenderer(Renderer):
             else:
                 text += piece
         opening = _marked_text(marker, text)
-        return Layout(blocks, opening, "reasoning" if "".join(opening).rstrip().endswith(THINK) else "content")
+        return Layout(blocks, opening, "reasoning" if self.dialect.opens_reasoning("".join(opening)) else "content")
 
     def describe_tools(self, tools: tuple[Tool, ...]) -> list[str]:
         return [] if self.takes_tools else self._call_format().describe_tools(tools)
-
-    def open_calls(self) -> list[str]:
-        return self._call_format().open_calls()
-
-    def open_call(self, name: str | None) -> list[str]:
-        return self._call_format().open_call(name)
 
     def _call_format(self) -> Renderer:
         assert self.calls_like, "a request with tools is refused before this"

@@ -1,0 +1,16 @@
+"""What every request handler shares."""
+
+from dataclasses import dataclass
+
+from seekgate.models.served import ModelRegistry
+from seekgate.telemetry.readers import Telemetry
+from seekgate_rewriters import Cache
+
+
+@dataclass(frozen=True)
+class Services:
+    """The parts of the proxy that outlive a request."""
+
+    models: ModelRegistry
+    cache: Cache
+    telemetry: Telemetry

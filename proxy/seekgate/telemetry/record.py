@@ -1,0 +1,72 @@
+"""The record of one request. The server fills it in; metrics, the log and the rest only read it."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from seekgate_rewriters import Generation
+from seekgate_rewriters.errors import RequestError
+from seekgate_rewriters.generation.segment import Segment
+from seekgate_rewriters.prompt.plan import Plan
+from seekgate_rewriters.types.engine import Prompt
+from seekgate_rewriters.types.events import Usage
+
+CLIENT_LEFT = 499  # nginx's status for it
+
+
+@dataclass(slots=True)
+class EngineRequestRecord:
+    """One request to the engine. Times are from `time.monotonic`."""
+
+    segment: Segment | None
+    """None for a relayed completion."""
+    choice: int = 0
+    started_at: float = field(default_factory=time.monotonic)
+    first_event_at: float | None = None
+    ended_at: float | None = None
+    was_resent: bool = False
+    constraint_was_dropped: bool = False
+    traceparent: str | None = None
+    """Set by telemetry, to take the place of the client's header."""
+
+
+@dataclass(slots=True)
+class RequestRecord:
+    """One API request, closed however it ends. Times are from `time.monotonic`."""
+
+    id: str
+    route: str
+    headers: Mapping[str, str]
+    started_at: float = field(default_factory=time.monotonic)
+    client: str = ""
+    model: str = ""
+    engine: str = ""
+    operation: str = ""
+    """The API's name, once a request to generate has found its model."""
+    body_read_at: float | None = None
+    encoded_at: float | None = None
+    plan: Plan | None = None
+    prompt: Prompt | None = None
+    reasoning_restored: int = 0
+    """Earlier turns whose dropped reasoning was found again."""
+    reasoning_missing: int = 0
+    generations: list[Generation] = field(default_factory=list)
+    engine_requests: list[EngineRequestRecord] = field(default_factory=list)
+    usage: Usage | None = None
+    """What the engine did, however the request ended. None if no engine took the request."""
+    cached_is_known: bool = False
+    status: int = CLIENT_LEFT
+    error: RequestError | None = None
+    ended_at: float = 0
+
+    @property
+    def error_type(self) -> str:
+        """Empty on success."""
+        if self.error:
+            return self.error.kind
+        return "cancelled" if self.status == CLIENT_LEFT else ""
+
+    @property
+    def first_event_at(self) -> float | None:
+        times = [sent.first_event_at for sent in self.engine_requests if sent.first_event_at is not None]
+        return min(times, default=None)

@@ -1,0 +1,64 @@
+"""What passes between a generation and an engine, in no engine's terms."""
+
+from typing import Any
+
+import msgspec
+
+from seekgate_rewriters.types.constraint import Constraint
+from seekgate_rewriters.types.conversation import Image
+from seekgate_rewriters.types.events import Logprob
+
+
+class TokenChunk(msgspec.Struct, frozen=True, gc=False):
+    """A run of token ids, kept as ready JSON so that a long prompt is joined and not encoded again."""
+
+    json: bytes
+    """Comma-separated ids."""
+    length: int
+
+
+class Prompt:
+    """The token ids of one engine request, and the images that go with them."""
+
+    def __init__(self, chunks: list[TokenChunk], images: tuple[Image, ...] = ()) -> None:
+        self.chunks = chunks
+        self.images = images
+        self.length = sum([chunk.length for chunk in chunks]) + sum([image.tokens - 1 for image in images])
+        """In positions of the context, so with each image expanded."""
+
+    def json(self) -> bytes:
+        """The ids as the inside of a JSON array."""
+        return b",".join([chunk.json for chunk in self.chunks if chunk.length])
+
+
+class EngineRequest(msgspec.Struct, frozen=True):
+    """One request for a completion."""
+
+    prompt: Prompt
+    max_tokens: int
+    options: dict[str, Any] = {}
+    """Sampling and scheduling fields, under vLLM's names. `logprobs` is the number of alternatives."""
+    stop: str | None = None
+    """The engine may stop here, to save work. A route that does not detokenize may go past it."""
+    constraint: Constraint | None = None
+    constraint_is_optional: bool = False
+    """The proxy checks the result itself, so an engine that cannot enforce the constraint runs without it."""
+
+
+class EngineOutput(msgspec.Struct, gc=False):
+    """What the engine wrote since the last output: text, or ids on a route that does not detokenize."""
+
+    text: str = ""
+    ids: list[int] | None = None
+    logprobs: list[Logprob] | None = None
+    """With ids, one for each."""
+
+
+class EngineEnd(msgspec.Struct, frozen=True):
+    """How an engine request ended. A count is None if the engine did not give it."""
+
+    cut_short: bool = False
+    """A token limit ended it, not the model."""
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    input_tokens: int | None = None
