@@ -15,6 +15,8 @@ from benchmarks.routes import CHAT_STREAM, Generate, Inspect, prompt_text
 from benchmarks.tables import markdown
 from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, make_plan
 
+pytestmark = pytest.mark.slow
+
 CLIENT_APIS = {"chat": CHAT, "messages": MESSAGES, "responses": RESPONSES}
 INSPECTIONS = [Inspect(CHAT, "render"), Inspect(MESSAGES, "count_tokens"), Inspect(RESPONSES, "input_tokens")]
 GENERATIONS = [Generate(api, stream) for api in CLIENT_APIS.values() for stream in (True, False)]

@@ -1,7 +1,11 @@
 """A few seconds of the soak and of the route fuzzer, so that neither can rot."""
 
+import pytest
+
 from tests.stress.fuzz_routes import fuzz
 from tests.stress.soak import soak
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_small_soak():
