@@ -51,7 +51,7 @@ def test_the_example_of_one_model_loads():
 def test_the_example_of_a_gateway_loads_and_its_models_inherit():
     models = load_settings(ROOT / "config/gateway.yaml", {}).models
     assert [(model.name, model.defaults.max_tokens, model.defaults.top_p) for model in models] == [
-        ("deepseek-v4-flash", 65536, 1.0),
+        ("deepseek-v4-flash", 65536, None),
         ("deepseek-v3.2", 65536, 0.95),
     ]
 
@@ -119,7 +119,7 @@ def test_an_engines_address_may_be_written_in_the_usual_ways(address):
         (f"{BACKEND}profile: v9", "profile: 'v9' is not one of: "),
         (f"{BACKEND}defaults:\n\ttop_p: 1", "line 3"),
         (f"{BACKEND}defaults: {{top_p: 2}}", "defaults.top_p: "),
-        (f"{BACKEND}output_grammar: v4", "only to the template profile"),
+        (f"{BACKEND}profile: v3\noutput_grammar: v4", "only to the template profile"),
         (f"{BACKEND}client_keys_file: /nowhere", "client_keys_file: "),
         (f"{BACKEND}client_keys: [sécret]", "client_keys[0]: a key must be one line of ASCII text"),
         (f'{BACKEND}backend_key: "secret', "line 2"),

@@ -21,7 +21,9 @@ from seekgate.engines.client import EngineAddress
 from seekgate.engines.kinds import KINDS
 from seekgate.settings.validation import check_output_grammar, choose
 from seekgate_rewriters import Defaults
-from seekgate_rewriters.families.profiles import OUTPUT_GRAMMARS, PROFILE_NAMES
+from seekgate_rewriters.families.dialects import DIALECTS
+from seekgate_rewriters.families.profiles import PROFILE_NAMES
+from seekgate_rewriters.types.conversation import Effort
 
 
 def _one_of(*choices: str) -> AfterValidator:
@@ -35,6 +37,18 @@ def _engine_root(value: str) -> str:
     if url.user or url.password:
         raise ValueError("the URL holds credentials; use backend_key instead")
     return str(url).rstrip("/").removesuffix("/v1")
+
+
+def _store_address(address: str) -> str:
+    if address not in ("memory", "none") and not address.startswith(("redis://", "rediss://")):
+        raise ValueError("expected memory, none, or a redis:// or rediss:// URL")
+    return address
+
+
+def _effort_in_range(effort: Effort) -> Effort:
+    if isinstance(effort, int) and not 1 <= effort <= 100:
+        raise ValueError("a number must be from 1 to 100")
+    return effort
 
 
 def _header_safe(key: SecretStr) -> SecretStr:
@@ -79,14 +93,15 @@ class Strict(BaseModel):
 
 class RequestDefaults(Strict):
     thinking: bool | None = None
-    reasoning_effort: Literal["low", "high", "max"] | Annotated[int, Field(ge=1, le=100)] | None = None
+    reasoning_effort: Annotated[Effort, AfterValidator(_effort_in_range)] | None = None
     thinking_budget: Annotated[int, Field(ge=0)] | None = None
     max_tokens: Count | None = None
-    temperature: Annotated[float, Field(ge=0, le=2)] = Defaults().temperature
-    top_p: Annotated[float, Field(gt=0, le=1)] = Defaults().top_p
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    messages_thinking: Literal["off", "model"] = "off"
 
     def for_rewriters(self) -> Defaults:
-        return Defaults(**self.model_dump())
+        return Defaults(**self.model_dump(exclude_none=True))
 
 
 class ModelSettings(Strict):
@@ -100,8 +115,10 @@ class ModelSettings(Strict):
     engine: Annotated[str, _one_of(*KINDS)] | None = None
     profile: Annotated[str, _one_of(*PROFILE_NAMES)] | None = None
     tokenizer: Name | None = None
+    revision: Name | None = None
+    engine_route: Literal["auto", "completions"] = "auto"
     context_length: Annotated[int, Field(ge=2)] | None = None
-    output_grammar: Annotated[str, _one_of(*OUTPUT_GRAMMARS)] = "none"
+    output_grammar: Annotated[str, _one_of("auto", *DIALECTS)] = "auto"
     defaults: RequestDefaults = RequestDefaults()
 
     @model_validator(mode="after")
@@ -126,6 +143,18 @@ class ModelSettings(Strict):
         )
 
 
+class ClientSettings(Strict):
+    """A named caller: its keys and its limits."""
+
+    name: Name
+    keys: Annotated[list[Key], BeforeValidator(_listed)] = []
+    keys_file: File | None = None
+    models: Annotated[list[Name], BeforeValidator(_listed)] | None = None
+    max_requests: Count | None = None
+    max_tokens: Count | None = None
+    priority: int | None = None
+
+
 class Settings(ModelSettings):
     """The model's own settings describe the one model, or what the entries of `models` have in common."""
 
@@ -134,6 +163,13 @@ class Settings(ModelSettings):
     metrics_port: Port | None = None
     client_keys: Annotated[list[Key], NoDecode, BeforeValidator(_listed)] = []
     client_keys_file: File | None = None
+    clients: list[ClientSettings] = []
+    cors_origins: Annotated[list[Name], NoDecode, BeforeValidator(_listed)] = []
+    inspector_host: Name = "127.0.0.1"
+    inspector_port: Port | None = None
+    store: Annotated[str, AfterValidator(_store_address), Field(repr=False)] = "memory"
+    store_mib: Count = 256
+    store_ttl: Count = 86400
     readiness: Literal["engine", "process"] = "engine"
     drain_timeout: Annotated[float, Field(ge=0)] = 600
     max_requests: Count = 2048

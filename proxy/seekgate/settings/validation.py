@@ -12,5 +12,5 @@ def choose(choices: Collection[str], value: str) -> str:
 
 
 def check_output_grammar(output_grammar: str, profile: str | None) -> None:
-    if output_grammar != "none" and profile != TEMPLATE:
+    if output_grammar not in ("auto", "none") and profile not in (None, TEMPLATE):
         raise ValueError("output_grammar applies only to the template profile")
