@@ -6,10 +6,14 @@ from tests.support.proxy import running_proxy
 from tests.support.tiny_model import PROFILE, build_tiny_model
 
 LAUNCHERS = {
-    "llama.cpp": real_engines.llama_cpp,
-    "vllm": real_engines.vllm,
+    "llama.cpp": lambda model: real_engines.llama_cpp(model / "model.gguf"),
+    "vllm-generate": lambda model: real_engines.vllm(model, "--enable-scale-out"),
     # With a reasoning parser vLLM applies a grammar only after `</think>`, and /v1/models does not show that.
-    "vllm-reasoning-parser": lambda model: real_engines.vllm(model, "--reasoning-parser", "deepseek_v4"),
+    "vllm-completions": lambda model: real_engines.vllm(model, "--reasoning-parser", "deepseek_v4"),
+}
+GRANITE_LAUNCHERS = {
+    "granite-llama.cpp": lambda: real_engines.llama_cpp(real_engines.GRANITE_GGUF),
+    "granite-vllm": lambda: real_engines.vllm(real_engines.GRANITE, "--enable-scale-out"),
 }
 
 
@@ -22,6 +26,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture(scope="session", params=LAUNCHERS)
 async def engine(request, model):
+    """The reciting model on each engine and route in turn."""
     async with LAUNCHERS[request.param](model) as engine:
         yield engine
 
@@ -41,3 +46,18 @@ async def proxy(flags):
 async def client(proxy):
     async with openai.AsyncOpenAI(base_url=f"{proxy.url}/v1", api_key="made-up", max_retries=0) as client:
         yield client
+
+
+@pytest.fixture(scope="session", params=GRANITE_LAUNCHERS)
+async def granite_engine(request):
+    """A small trained model on each engine in turn. It writes about eight tokens a second."""
+    async with GRANITE_LAUNCHERS[request.param]() as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+async def granite_proxy(granite_engine):
+    # A GGUF file comes without the checkpoint's tokenizer and template.
+    flags = ("--tokenizer", real_engines.GRANITE) if granite_engine.kind == "llama.cpp" else ()
+    async with running_proxy("--backend", granite_engine.url, *flags) as proxy:
+        yield proxy

@@ -23,7 +23,7 @@ async def test_the_backend_is_enough(engine):
 
 async def test_for_a_lone_gguf_file_the_missing_flags_are_named(model, tmp_path):
     (tmp_path / "model.gguf").symlink_to(model / "model.gguf")
-    async with llama_cpp(tmp_path) as engine:
+    async with llama_cpp(tmp_path / "model.gguf") as engine:
         for given, missing in [((), "--tokenizer"), (("--tokenizer", checkpoint(PROFILE)), "--profile")]:
             code, output = await run_seekgate("serve", "--backend", engine.url, *given, "--port", free_port())
             assert code == 2

@@ -14,7 +14,7 @@ from aiohttp import web
 from multidict import CIMultiDictProxy
 from tokenizers import Tokenizer
 
-from tests.support.checkpoints import BOS, checkpoint, reference_tokenizer
+from tests.support.checkpoints import BOS, EOS, checkpoint, reference_tokenizer
 from tests.support.engine_kinds import KINDS, nested_error
 from tests.support.generation import generate, only_instance
 
@@ -73,6 +73,7 @@ def validated(model, body):
 class ScriptedEngine:
     """Serves /v1/completions, /v1/models and the tokenize route of one of `KINDS`.
 
+    `profile` is a DeepSeek profile's name, or the `Path` of any checkpoint folder, whose `end_token` is then needed.
     Set these at any time; `reset()` puts them back:
 
     script         the model's output, without EOS: a string, or a function of (prompt text, request body)
@@ -89,11 +90,25 @@ class ScriptedEngine:
     The model's `root` is its tokenizer folder. With `tls`, `ca_file` is the authority to trust.
     """
 
-    def __init__(self, profile, kind="vllm", context=1 << 20, *, model="deepseek", root=None, key=None, tls=False):
-        self.kind, self.context, self.model, self.key = KINDS[kind], context, model, key
-        self.tokenizer, self.root = reference_tokenizer(profile), str(root or checkpoint(profile))
-        self._bos = "" if profile.startswith("v4") else BOS  # only the older tokenizers put it in front
-        self.port, self.active, self._runner = 0, 0, None
+    def __init__(
+        self, profile, kind="vllm", context=1 << 20, *, model="deepseek", root=None, key=None, tls=False, end_token=EOS
+    ):
+        self.kind = KINDS[kind]
+        self.context = context
+        self.model = model
+        self.key = key
+        self.end_token = end_token
+        if isinstance(profile, Path):
+            self.tokenizer = Tokenizer.from_file(str(profile / "tokenizer.json"))
+            self.root = str(root or profile)
+            self._bos = ""
+        else:
+            self.tokenizer = reference_tokenizer(profile)
+            self.root = str(root or checkpoint(profile))
+            self._bos = "" if profile.startswith("v4") else BOS  # only the older tokenizers put it in front
+        self.port = 0
+        self.active = 0
+        self._runner = None
         self._tls = self._issue_certificate() if tls else None
         self.reset()
 
@@ -203,7 +218,7 @@ class ScriptedEngine:
         prompt_tokens = len(seen.ids)
         limit = self._token_limit(prompt_tokens, asked.max_tokens)
         seen.schema = asked.schema_to_enforce() if self.constrains else None
-        generation = generate(self._output(seen, asked), self.tokenizer, self.kind, asked, limit)
+        generation = generate(self._output(seen, asked), self.tokenizer, self.end_token, self.kind, asked, limit)
         seen.usage = self._usage(prompt_tokens, len(generation.tokens))
         if not asked.stream:
             choice = self._choice(asked, generation.text, generation.tokens) | self._ending(generation)

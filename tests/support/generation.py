@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 
 from tokenizers.decoders import DecodeStream
 
-from tests.support.checkpoints import EOS
-
 CHOSEN_LOGPROB = -0.25
 
 
@@ -38,7 +36,7 @@ class Generation:
             yield last, [token]
 
 
-def generate(text, tokenizer, kind, request, limit):
+def generate(text, tokenizer, end_token, kind, request, limit):
     ids = tokenizer.encode(text, add_special_tokens=False).ids
     added, decoder = tokenizer.get_added_tokens_decoder(), DecodeStream(skip_special_tokens=False)
     texts = []
@@ -47,8 +45,8 @@ def generate(text, tokenizer, kind, request, limit):
         texts.append("" if token_id in added and kind.drops(added[token_id], request) else piece)
     finish, matched = "length", None
     if len(ids) < limit:
-        texts.append(EOS if kind.shows_eos and not request.skip_special_tokens else "")
-        finish, matched = "stop", tokenizer.token_to_id(EOS) if kind.reports_eos_as_stop else None
+        texts.append(end_token if kind.shows_eos and not request.skip_special_tokens else "")
+        finish, matched = "stop", tokenizer.token_to_id(end_token) if kind.reports_eos_as_stop else None
     alternatives = 0 if request.logprobs is None else max(request.logprobs, kind.least_alternatives)
     tokens = [Token(text, _alternatives(text, alternatives)) for text in texts]
     return _stopped(Generation(tokens, finish, matched), request.stop)

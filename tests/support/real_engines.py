@@ -14,6 +14,8 @@ import aiohttp
 from tests.support.proxy import Metrics, eventually
 
 TOOLS = Path(__file__).parents[2] / ".tools"
+GRANITE = TOOLS / "granite-4.0-350m"
+GRANITE_GGUF = TOOLS / "granite-4.0-350m.gguf"
 CONTEXT = 4096
 START_DEADLINE = 600
 
@@ -59,8 +61,8 @@ class RealEngine:
         return metrics(names[self.kind])
 
 
-def llama_cpp(model):
-    command = [TOOLS / "llama.cpp/bin/llama-server", "--model", model / "model.gguf", "--ctx-size", CONTEXT]
+def llama_cpp(gguf, *flags):
+    command = [TOOLS / "llama.cpp/bin/llama-server", "--model", gguf, "--ctx-size", CONTEXT, *flags]
     return _serve("llama.cpp", [*command, "--threads", 1, "--metrics", "--offline", "--no-webui", "--host"], {})
 
 
