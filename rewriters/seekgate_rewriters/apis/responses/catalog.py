@@ -12,7 +12,7 @@ _EFFORTS = {
 }
 
 
-def describe_for_codex(name: str, context_length: int | None) -> dict[str, Any]:
+def describe_for_codex(name: str, context_length: int | None, takes_images: bool = False) -> dict[str, Any]:
     return {
         "slug": name,
         "display_name": name,
@@ -28,7 +28,7 @@ def describe_for_codex(name: str, context_length: int | None) -> dict[str, Any]:
         "truncation_policy": {"mode": "tokens", "limit": 10000},
         "context_window": context_length,
         "experimental_supported_tools": [],
-        "input_modalities": ["text"],
+        "input_modalities": ["text", "image"] if takes_images else ["text"],
         # These replace Codex's own system prompt.
         "base_instructions": _INSTRUCTIONS,
     }

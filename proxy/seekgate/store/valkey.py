@@ -1,0 +1,93 @@
+"""The store that replicas share: a Valkey or Redis server."""
+
+import asyncio
+import hashlib
+import math
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from itertools import chain
+
+import msgspec
+from valkey.asyncio import BlockingConnectionPool, Valkey
+from valkey.exceptions import OutOfMemoryError, ValkeyError
+
+from seekgate.store.base import StoreError, require_room
+
+TIMEOUT_SECONDS = 2
+_MAX_CONNECTIONS = 32
+
+# Renews the entries that are there, and returns the keys of the others.
+# The keys come as one JSON argument, because the client takes longer over a command for each than a whole turn takes.
+_RENEW = """
+local absent = {}
+for _, key in ipairs(cjson.decode(ARGV[3])) do
+    if redis.call('PEXPIRE', ARGV[1] .. key, ARGV[2]) == 0 then
+        table.insert(absent, key)
+    end
+end
+return absent
+"""
+
+
+class ValkeyStore:
+    """A store on a server. The server's `maxmemory` bounds its size, and `max_bytes` bounds one write."""
+
+    def __init__(self, url: str, max_bytes: int, ttl: float) -> None:
+        pool = BlockingConnectionPool.from_url(url, max_connections=_MAX_CONNECTIONS, timeout=None)
+        self._client = Valkey.from_pool(pool)
+        self._renew = self._client.register_script(_RENEW)
+        self._max_bytes = max_bytes
+        self._ttl_ms = math.ceil(ttl * 1000)
+
+    async def get(self, owner: str, keys: Sequence[str]) -> list[bytes | None]:
+        if not keys:
+            return []
+        prefix = _prefix(owner)
+        async with _guarded():
+            values: list[bytes | None] = await self._client.mget([prefix + key for key in keys])
+        return values
+
+    async def put(self, owner: str, new: Mapping[str, bytes], shared: Mapping[str, bytes]) -> None:
+        require_room(sum(map(len, chain(new.values(), shared.values()))), self._max_bytes)
+        prefix = _prefix(owner)
+        async with _guarded():
+            absent = await self._renew_present(prefix, list(shared)) if shared else []
+            # As a transaction, a full server takes all of the entries or none.
+            writes = self._client.pipeline(transaction=True)
+            for key in absent:
+                writes.set(prefix + key, shared[key], px=self._ttl_ms)
+            for key, value in new.items():
+                writes.set(prefix + key, value, px=self._ttl_ms)
+            await writes.execute()
+
+    async def delete(self, owner: str, keys: Sequence[str]) -> None:
+        prefix = _prefix(owner)
+        async with _guarded():
+            await self._client.delete(*[prefix + key for key in keys])
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def _renew_present(self, prefix: str, keys: list[str]) -> list[str]:
+        """Returns the keys that the server does not have."""
+        absent = await self._renew(args=[prefix, self._ttl_ms, msgspec.json.encode(keys)])
+        return [key.decode() for key in absent]
+
+
+def _prefix(owner: str) -> str:
+    """A client's name can hold any character, so only its digest goes into a key."""
+    return f"seekgate:{hashlib.sha256(owner.encode()).hexdigest()[:32]}:"
+
+
+@asynccontextmanager
+async def _guarded() -> AsyncIterator[None]:
+    """Bounds the wait. The library's messages hold the server's address and users' text, so none is passed on."""
+    try:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            yield
+    except TimeoutError:
+        raise StoreError(f"the store did not answer within {TIMEOUT_SECONDS} seconds") from None
+    except OutOfMemoryError:
+        raise StoreError("the store is full") from None
+    except (ValkeyError, OSError) as error:
+        raise StoreError(f"the store failed with {type(error).__name__}") from None
