@@ -39,7 +39,9 @@ class EngineRequest(msgspec.Struct, frozen=True):
     options: dict[str, Any] = {}
     """Sampling and scheduling fields, under vLLM's names. `logprobs` is the number of alternatives."""
     stop: str | None = None
-    """The engine may stop here, to save work. A route that does not detokenize may go past it."""
+    """The engine may stop here, to save work."""
+    stop_token_id: int | None = None
+    """The same for a route that does not detokenize, if `stop` is one token."""
     constraint: Constraint | None = None
     constraint_is_optional: bool = False
     """The proxy checks the result itself, so an engine that cannot enforce the constraint runs without it."""
@@ -50,6 +52,7 @@ class EngineOutput(msgspec.Struct, gc=False):
 
     text: str = ""
     ids: list[int] | None = None
+    """Without the end token or stop token that ended the output, which has no text on the other routes either."""
     logprobs: list[Logprob] | None = None
     """With ids, one for each."""
 
@@ -60,5 +63,8 @@ class EngineEnd(msgspec.Struct, frozen=True):
     cut_short: bool = False
     """A token limit ended it, not the model."""
     output_tokens: int | None = None
+    """With the end token or stop token."""
     cached_tokens: int | None = None
     input_tokens: int | None = None
+    early_cached_tokens: int | None = None
+    """The cached count if it came with the first event, so that it is known however early the request is closed."""
