@@ -1,6 +1,6 @@
 """Every failure a user can see. Each API turns these into its own error body."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 
 class SetupError(Exception):
@@ -13,21 +13,34 @@ class RequestError(Exception):
     kind: ClassVar[str] = "internal"
     status: ClassVar[int] = 500
     # pi decides whether to retry from the wording alone.
-    lead: ClassVar[str] = "Internal server error: "
+    prefix: ClassVar[str] = "Internal server error: "
 
     def __init__(self, message: str, field: str | None = None) -> None:
-        super().__init__(f"{self.lead}{field}: {message}" if field else self.lead + message)
+        super().__init__(f"{self.prefix}{field}: {message}" if field else self.prefix + message)
         self.reason = message
         self.field = field
         self.engine_status: int | None = None
         """The status with which the engine refused, if it did."""
 
+    def inside(self, parent: str) -> Self:
+        """The same error, with its field named from `parent` down."""
+        if not self.field:
+            return type(self)(self.reason, parent)
+        separator = "" if self.field.startswith("[") else "."
+        return type(self)(self.reason, parent + separator + self.field)
+
 
 class BadRequestError(RequestError):
-    kind, status, lead = "invalid_request", 400, ""
+    """The request is at fault, so sending it again cannot help."""
+
+    kind = "invalid_request"
+    status = 400
+    prefix = ""
 
 
 class ContextOverflowError(BadRequestError):
+    """The prompt leaves no room for an answer."""
+
     kind = "context_overflow"
 
     def __init__(self, tokens: int, limit: int) -> None:
@@ -43,40 +56,69 @@ class ImageRefusedError(BadRequestError):
 
 
 class UnauthorizedError(BadRequestError):
-    kind, status = "unauthorized", 401
+    """The key is missing or wrong."""
 
-
-class NotFoundError(BadRequestError):
-    kind, status = "not_found", 404
-
-
-class WrongMethodError(BadRequestError):
-    status = 405
+    kind = "unauthorized"
+    status = 401
 
 
 class ForbiddenError(BadRequestError):
-    kind, status = "forbidden", 403
+    """The client is known, but may not do this."""
+
+    kind = "forbidden"
+    status = 403
 
 
-class TooManyRequestsError(BadRequestError):
-    kind, status = "too_many_requests", 429
+class NotFoundError(BadRequestError):
+    """There is no such route, model or stored entry."""
+
+    kind = "not_found"
+    status = 404
+
+
+class WrongMethodError(BadRequestError):
+    """The route exists, but takes another HTTP method."""
+
+    status = 405
 
 
 class TooLargeError(BadRequestError):
-    kind, status = "too_large", 413
+    """The request is past a stated limit."""
+
+    kind = "too_large"
+    status = 413
 
 
 class NoWebSocketError(BadRequestError):
+    """The client asked for a WebSocket."""
+
     status = 426
 
 
+class TooManyRequestsError(BadRequestError):
+    """The client has its whole share of requests in flight. It may try again when one has ended."""
+
+    kind = "too_many_requests"
+    status = 429
+
+
 class EngineError(RequestError):
-    kind, status = "engine_error", 502
+    """The engine failed, or did not do what it was asked."""
 
-
-class UnavailableError(RequestError):
-    kind, status, lead = "unavailable", 503, "Service unavailable: "
+    kind = "engine_error"
+    status = 502
 
 
 class EngineTimeoutError(EngineError):
-    kind, status = "engine_timeout", 504
+    """The engine fell silent."""
+
+    kind = "engine_timeout"
+    status = 504
+
+
+class UnavailableError(RequestError):
+    """The proxy, its store or the engine cannot take the request now."""
+
+    kind = "unavailable"
+    status = 503
+    prefix = "Service unavailable: "

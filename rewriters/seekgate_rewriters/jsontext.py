@@ -13,6 +13,8 @@ T = TypeVar("T")
 MAX_DEPTH = 200
 # Decoding holds the interpreter's lock, so the number of values bounds how long one request can pause the others.
 MAX_VALUES = 2_000_000
+# A body's parts are only skipped over at first. Each is then built in one step, which costs far more for each value.
+MAX_VALUES_IN_PART = 150_000
 
 TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -52,7 +54,7 @@ def is_json(text: str) -> bool:
 
 def read_body(decoder: msgspec.json.Decoder[T], body: bytes) -> T:
     """Decodes a whole request. Its `Raw` parts are left for `read_part`."""
-    if len(body) > MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES:
+    if len(body) > MAX_VALUES and _count_values(body) > MAX_VALUES:
         raise TooLargeError(f"the request holds more than {MAX_VALUES} commas and opening brackets")
     try:
         try:
@@ -65,11 +67,38 @@ def read_body(decoder: msgspec.json.Decoder[T], body: bytes) -> T:
 
 
 def read_part(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
+    """Decodes a part of a body that `read_body` has accepted."""
+    if len(data) > MAX_VALUES_IN_PART and _has_too_many_values(data):
+        raise TooLargeError(f"this part of the request holds more than {MAX_VALUES_IN_PART} JSON values")
     try:
         return _decode(decoder, data)
     except (msgspec.DecodeError, UnicodeError):
         # `read_body` has checked everything else.
         raise BadRequestError("the text is not valid UTF-8") from None
+
+
+def read_field(decoder: msgspec.json.Decoder[T], data: msgspec.Raw, field: str) -> T:
+    """As `read_part`, with errors that name `field`."""
+    try:
+        return read_part(decoder, bytes(data))
+    except BadRequestError as error:
+        raise error.inside(field) from None
+
+
+def _count_values(data: bytes) -> int:
+    """At least the number of values, since commas and brackets in strings count too."""
+    return data.count(b",") + data.count(b"[") + data.count(b"{")
+
+
+def _has_too_many_values(data: bytes) -> bool:
+    if _count_values(data) <= MAX_VALUES_IN_PART:
+        return False
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # A member has at most four quotes, so more of them settle it without splitting.
+    if unescaped.count(b'"') > 4 * MAX_VALUES_IN_PART:
+        return True
+    outside_strings = unescaped.split(b'"')[::2]
+    return _count_values(b"".join(outside_strings)) > MAX_VALUES_IN_PART
 
 
 def _decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
@@ -93,7 +122,8 @@ def _name_the_field(error: msgspec.ValidationError, field: str) -> BadRequestErr
     reason, _, path = str(error).partition(" - at `")
     path = field + path.rpartition("$")[2].rstrip("`")
     if missing := re.fullmatch("Object missing required field `(.+)`", reason):
-        reason, path = "this field is required", f"{path}.{missing[1]}"
+        reason = "this field is required"
+        path = f"{path}.{missing[1]}"
     return BadRequestError(reason[:300], path.lstrip(".") or None)
 
 

@@ -17,7 +17,7 @@ from seekgate_rewriters import Generation, ResponseAccumulator
 from seekgate_rewriters.apis.shared.base import Reply
 from seekgate_rewriters.generation.segment import Segment
 from seekgate_rewriters.types.engine import EngineOutput
-from seekgate_rewriters.types.events import Event, Usage
+from seekgate_rewriters.types.events import Event, Finish, Usage
 
 
 async def generate(context: RequestContext, services: Services) -> web.StreamResponse:
@@ -110,6 +110,8 @@ class GenerationHandler:
 
     def _send(self, choice: int, events: list[Event], source: CompletionStream | None = None) -> None:
         """Once the engine has finished, events are held for what follows: the end of the reply, or a `_flush`."""
+        if self._plan.request.prefill_only:
+            events = [Finish("length") for event in events if type(event) is Finish]
         if not self._stream:
             self._accumulators[choice].add(events)
         elif source and not source.is_done:

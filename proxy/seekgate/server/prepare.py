@@ -42,4 +42,6 @@ async def prepare(context: RequestContext, services: Services, generates: bool =
     record.encoded_at = time.monotonic()
     record.plan = encoder.plan
     record.prompt = encoded.first
-    return PreparedRequest(request.model or served.name, model, encoder.plan, encoded)
+    return PreparedRequest(
+        request.model if request.model in served.names else served.name, model, encoder.plan, encoded
+    )

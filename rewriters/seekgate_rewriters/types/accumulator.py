@@ -15,6 +15,7 @@ from seekgate_rewriters.types.events import (
     Text,
     unique_id,
 )
+from seekgate_rewriters.types.logprobs import encode_logprobs
 
 PartKind = Literal["reasoning", "text", "call"]
 
@@ -28,6 +29,8 @@ class Part:
     id: str = field(default_factory=unique_id)
     pieces: list[str] = field(default_factory=list)
     logprobs: list[Logprob] = field(default_factory=list)
+    encoded_logprobs: list[bytes] = field(default_factory=list)
+    """For `logprob_array`: one run for each piece that has any."""
     cut_off: bool = False
 
     @property
@@ -79,6 +82,7 @@ class ResponseAccumulator:
         part.pieces.append(text)
         if logprobs:
             part.logprobs += logprobs
+            part.encoded_logprobs.append(encode_logprobs(logprobs))
         self.grew(part, text, logprobs)
 
     def _begin(self, part: Part) -> Part:

@@ -43,6 +43,8 @@ class Request(msgspec.Struct, kw_only=True):
     thinking_budget: int | None = None
     template_variables: dict[str, Any] = {}
     max_tokens: int | None = None
+    prefill_only: bool = False
+    """The client only wants the engine to cache the prompt, so it gets none of the output."""
     stop: tuple[str, ...] = ()
     options: dict[str, Any] = {}
     """Sampling and scheduling fields for the engine, under vLLM's names."""

@@ -23,10 +23,10 @@ REFUSED = [
     (CHAT, blocks({"type": "hologram"}), "messages[0].content[0].type"),
     (CHAT, {"reasoning_effort": "hgih"}, "reasoning_effort"),
     (CHAT, {"tools": [{"type": "function", "function": {"name": 'a"b'}}]}, "tools[0].function.name"),
-    (CHAT, {"tools": [{"type": "custom", "custom": {"name": "patch"}}]}, "tools[0].type"),
+    (CHAT, {"tools": [{"type": "custom"}]}, "tools[0].custom"),
     (CHAT, {"response_format": {"type": "json_schema"}}, "response_format.json_schema.schema"),
     (CHAT, {"functions": [{"name": "weather"}]}, "functions"),
-    (CHAT, {"guided_regex": "a+"}, "guided_regex"),
+    (CHAT, {"guided_grammar": "root ::= a"}, "guided_grammar"),
     (CHAT, {"web_search_options": {}}, "web_search_options"),
     (CHAT, {"add_generation_prompt": False}, "add_generation_prompt"),
     (CHAT, {"n": 0}, "n"),
@@ -66,7 +66,7 @@ REFUSED = [
         for api in (CHAT, MESSAGES, RESPONSES)
         for fields, field in (
             ({"temperature": 9}, "temperature"),
-            ({api.limit_field: 0}, api.limit_field),
+            ({api.limit_field: -1}, api.limit_field),
             (api.choice("required"), "tool_choice"),
             (api.tools("weather") | api.named_choice("time"), "tool_choice"),
         )

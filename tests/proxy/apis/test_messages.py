@@ -144,3 +144,9 @@ async def test_hosted_tools_are_left_out_and_what_they_would_load_is_listed(v41)
     prompt = await prompt_of(v41, QUESTION, tools=[hosted, tool("weather"), tool("lookup", defer_loading=True)])
     assert LOOKUP in prompt
     assert "regex" not in prompt
+
+
+async def test_no_tokens_at_all_only_warms_the_engines_cache(v41):
+    answer = await v41.ask(MESSAGES, MESSAGES.request(thinking=True) | {"max_tokens": 0})
+    assert (answer.body["content"], answer.body["stop_reason"]) == ([], "max_tokens")
+    assert [request.body["max_tokens"] for request in v41.engine.requests] == [1]

@@ -84,7 +84,7 @@ async def test_a_captured_request_is_answered(service, name):
         else:
             body = api.add_up(read_events(await response.text()))
     assert api.read(body) == Answer("", '{"title": "Sunny"}')
-    assert body["model"] == request["model"]
+    assert body["model"] == "deepseek"
     assert "billing" not in service.prompt
     assert service.prompt.count("<tool_result>") == service.prompt.count("invoke name=") - 2 * (
         "## Tools" in service.prompt

@@ -111,5 +111,5 @@ async def test_render_gives_the_ids_that_the_engine_would_get(usual):
     assert (status, engine.requests) == (200, [])
     await ask(proxy, **fields)
     assert rendered["token_ids"] == engine.requests[0].ids
-    assert (rendered["model"], rendered["cache_salt"], rendered["features"]) == ("any", "tenant", None)
+    assert (rendered["model"], rendered["cache_salt"], rendered["features"]) == ("deepseek", "tenant", None)
     assert rendered["sampling_params"]["max_tokens"] == 9

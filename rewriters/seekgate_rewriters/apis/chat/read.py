@@ -1,22 +1,22 @@
 """A Chat Completions request as a `Request`."""
 
-from typing import Annotated, Any, Literal
+from typing import Literal
 
 import msgspec
-from msgspec import Meta
 
 from seekgate_rewriters import jsontext
+from seekgate_rewriters.apis.chat import schema
 from seekgate_rewriters.apis.shared import fields
 from seekgate_rewriters.apis.shared.cached_parts import CachedPartReader
+from seekgate_rewriters.apis.shared.content import has_attachment
 from seekgate_rewriters.apis.shared.decoder import RequestDecoder
-from seekgate_rewriters.apis.shared.fields import AnyEffort, TokenCount, TokenLimit, ToolName
-from seekgate_rewriters.apis.shared.openai import Parts, read_content
+from seekgate_rewriters.apis.shared.openai import read_content, read_reasoning
+from seekgate_rewriters.apis.shared.output_formats import OutputFormat
+from seekgate_rewriters.apis.shared.tools import arguments_text, custom_arguments_text, custom_tool
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.types.conversation import Message, OutputSchema, Role, Tool, ToolCall
+from seekgate_rewriters.types.conversation import Message, OutputSchema, Tool, ToolCall
 from seekgate_rewriters.types.request import Request, ToolChoice, ToolRef
-
-MAX_CHOICES = 128
 
 _REFUSED = {
     "functions": "the deprecated functions are not supported; use tools",
@@ -25,138 +25,43 @@ _REFUSED = {
     "documents": "put documents in a message",
     "echo": "the prompt is not echoed; see /v1/chat/completions/render",
 }
+_REQUIRED = "this field is required"
 
 
-class Namespace(msgspec.Struct):
-    name: ToolName
-    description: str | None = None
+class _ReadMessage(msgspec.Struct, gc=False):
+    message: Message
+    is_prefix: bool
 
 
-class FunctionHead(msgspec.Struct):
-    name: ToolName
-    description: str | None = None
-    parameters: dict[str, Any] | None = None
-    namespace: ToolName | Namespace | None = None
-    strict: bool | None = None
-
-
-class ChatTool(msgspec.Struct):
-    function: dict[str, Any]
-    type: Literal["function"] = "function"
-    namespace: ToolName | Namespace | None = None
-
-
-class CalledFunction(msgspec.Struct):
-    name: str
-    arguments: Any = None
-    namespace: str | None = None
-
-
-class ChatCall(msgspec.Struct):
-    function: CalledFunction
-    id: str | None = None
-    namespace: str | None = None
-
-
-class ChatMessage(msgspec.Struct):
-    role: Role
-    content: Parts = None
-    refusal: str | None = None
-    reasoning_content: str | None = None
-    reasoning: str | None = None
-    tool_calls: list[ChatCall] | None = None
-    function_call: CalledFunction | None = None
-    tool_call_id: str | None = None
-    tools: list[ChatTool] | None = None
-    prefix: bool | None = None
-
-
-class Named(msgspec.Struct):
-    name: str
-
-
-class NamedChoice(msgspec.Struct, tag="function"):
-    function: Named
-
-
-class AllowedTool(msgspec.Struct):
-    function: Named
-
-
-class AllowedTools(msgspec.Struct):
-    mode: Literal["auto", "required"]
-    tools: Annotated[list[AllowedTool], Meta(min_length=1)]
-
-
-class AllowedChoice(msgspec.Struct, tag="allowed_tools"):
-    allowed_tools: AllowedTools
-
-
-class JsonSchema(msgspec.Struct):
-    schema: dict[str, Any] | None = None
-
-
-class ResponseFormat(msgspec.Struct):
-    type: Literal["text", "json_object", "json_schema"]
-    json_schema: JsonSchema | None = None
-
-
-class Reasoning(msgspec.Struct):
-    enabled: bool | None = None
-    effort: AnyEffort | None = None
-    max_tokens: TokenCount | None = None
-
-
-class StreamOptions(msgspec.Struct):
-    include_usage: bool | None = None
-
-
-class ChatRequest(fields.CommonFields, kw_only=True):
-    messages: fields.Items
-    tool_choice: Literal["none", "auto", "required"] | NamedChoice | AllowedChoice | None = None
-    parallel_tool_calls: bool | None = None
-    response_format: ResponseFormat | None = None
-    continue_final_message: bool | None = None
-    add_generation_prompt: bool | None = None
-    reasoning_effort: AnyEffort | None = None
-    reasoning: Reasoning | None = None
-    max_tokens: TokenLimit | None = None
-    max_completion_tokens: TokenLimit | None = None
-    stop: fields.StopString | fields.StopStrings | None = None
-    n: Annotated[int, Meta(ge=1, le=MAX_CHOICES)] | None = None
-    logprobs: bool | None = None
-    top_logprobs: fields.Alternatives | None = None
-    stream_options: StreamOptions | None = None
-    store: bool | None = None
-
-
-_REQUEST = RequestDecoder(ChatRequest, _REFUSED)
-_MESSAGE = msgspec.json.Decoder(ChatMessage)
-_TOOLS = msgspec.json.Decoder(list[ChatTool] | None)
+_REQUEST = RequestDecoder(schema.ChatRequest, _REFUSED)
+_MESSAGE = msgspec.json.Decoder(schema.ChatMessage)
+_TOOLS = msgspec.json.Decoder(list[schema.ChatTool] | None)
 
 
 def read(data: bytes, cache: Cache) -> Request:
     body = _REQUEST.decode(data)
-    items = CachedPartReader(cache, body.cache_salt)
-    messages = items.each("messages[{}]", body.messages, _read_message)
-    continues = bool(body.continue_final_message or messages[-1][1])
+    parts = CachedPartReader(cache, body.cache_salt)
+    entries = parts.each("messages[{}]", body.messages, _read_message, lambda entry: has_attachment(entry.message))
+    continues = bool(body.continue_final_message or entries[-1].is_prefix)
     if body.add_generation_prompt is False and not continues:
         raise BadRequestError("a turn is always opened, unless continue_final_message is set", "add_generation_prompt")
-    reasoning = body.reasoning or Reasoning()
+    reasoning = body.reasoning or schema.Reasoning()
     effort = body.effort(body.reasoning_effort or reasoning.effort)
     budget = body.thinking_budget()
+    output_schema = _read_format(body.response_format)
     return Request(
-        messages=[message for message, _ in messages],
+        messages=[entry.message for entry in entries],
         model=body.model or "",
-        tools=items.one("tools", body.tools, _read_tools),
+        tools=parts.one("tools", body.tools, _read_tools),
         tool_choice=_read_choice(body.tool_choice),
         parallel_calls=body.parallel_tool_calls is not False,
-        schema=_read_format(body.response_format),
+        schema=output_schema,
+        constraint=body.constraint(output_schema),
         continues=continues,
         thinking=body.thinks(effort, reasoning.enabled),
         effort=fields.effort_level(effort),
         thinking_budget=reasoning.max_tokens if budget is None else budget,
-        template_variables=body.chat_template_kwargs or {},
+        template_variables=body.template_variables(),
         max_tokens=body.max_completion_tokens or body.max_tokens,
         stop=fields.stop_strings(body.stop),
         options=body.engine_options(),
@@ -168,51 +73,59 @@ def read(data: bytes, cache: Cache) -> Request:
     )
 
 
-def _read_message(data: bytes) -> tuple[Message, bool]:
-    """The message, and whether it is marked as a prefix."""
-    item = jsontext.read_part(_MESSAGE, data)
-    content = read_content(item.content or item.refusal)
-    calls = item.tool_calls or ([ChatCall(item.function_call)] if item.function_call else ())
-    if calls and item.role != "assistant":
+def _read_message(data: bytes) -> _ReadMessage:
+    given = jsontext.read_part(_MESSAGE, data)
+    calls = given.tool_calls or ([schema.ChatCall(given.function_call)] if given.function_call else ())
+    if calls and given.role != "assistant":
         raise BadRequestError("only an assistant message can hold calls", "tool_calls")
+    content = given.content or given.refusal
     message = Message(
-        item.role,
-        content.value,
-        item.reasoning_content or item.reasoning or "",
-        tuple(map(_read_call, calls)),
-        item.tool_call_id or "",
-        _convert_tools(item.tools, "tools"),
+        role="tool" if given.role == "function" else given.role,
+        content=content if isinstance(content, str) else read_content(content).value,
+        reasoning=given.reasoning_content or given.reasoning or read_reasoning(content),
+        calls=tuple([_read_call(call, at) for at, call in enumerate(calls)]),
+        call_id=given.tool_call_id or "",
+        tools=_convert_tools(given.tools, "tools"),
     )
-    return message, bool(item.prefix)
+    return _ReadMessage(message, bool(given.prefix))
 
 
-def _read_call(call: ChatCall) -> ToolCall:
+def _read_call(call: schema.ChatCall, index: int) -> ToolCall:
+    if call.custom:
+        return ToolCall(call.id or "", call.custom.name, custom_arguments_text(call.custom.input))
+    if call.function is None:
+        raise BadRequestError(_REQUIRED, f"tool_calls[{index}].function")
     namespace = call.namespace or call.function.namespace or ""
     name = _unqualified(call.function.name, namespace, "tool_calls")
-    return ToolCall(call.id or "", name, fields.arguments_text(call.function.arguments), namespace)
+    return ToolCall(call.id or "", name, arguments_text(call.function.arguments), namespace)
 
 
 def _read_tools(data: bytes) -> tuple[Tool, ...]:
     return _convert_tools(jsontext.read_part(_TOOLS, data), "")
 
 
-def _convert_tools(tools: list[ChatTool] | None, field: str) -> tuple[Tool, ...]:
-    return tuple(_read_tool(tool, f"{field}[{at}].function") for at, tool in enumerate(tools)) if tools else ()
+def _convert_tools(tools: list[schema.ChatTool] | None, field: str) -> tuple[Tool, ...]:
+    if not tools:
+        return ()
+    return tuple(_read_tool(tool, f"{field}[{at}].{tool.type}") for at, tool in enumerate(tools))
 
 
-def _read_tool(tool: ChatTool, field: str) -> Tool:
-    head = jsontext.convert(tool.function, FunctionHead, field)
+def _read_tool(tool: schema.ChatTool, field: str) -> Tool:
+    if tool.type == "custom" and tool.custom:
+        grammar = (tool.custom.format or schema.InputFormat()).grammar
+        return custom_tool(tool.custom.name, tool.custom.description, grammar.syntax, grammar.definition)
+    if tool.type == "custom" or tool.function is None:
+        raise BadRequestError(_REQUIRED, field)
+    head = jsontext.convert(tool.function, schema.FunctionHead, field)
     namespace = tool.namespace or head.namespace or ""
     if isinstance(namespace, str):
-        namespace = Namespace(namespace)
-    tool.function.pop("namespace", None)
-    name = _unqualified(head.name, namespace.name, field)
+        namespace = schema.Namespace(namespace)
+    function = {key: value for key, value in tool.function.items() if key != "namespace"}
     return Tool(
-        name,
-        jsontext.dumps(tool.function),
-        "function",
-        namespace.name,
-        namespace.description or "",
+        name=_unqualified(head.name, namespace.name, field),
+        definition=jsontext.dumps(function),
+        namespace=namespace.name,
+        namespace_description=namespace.description or "",
         strict=bool(head.strict),
     )
 
@@ -224,18 +137,25 @@ def _unqualified(name: str, namespace: str, field: str) -> str:
     return name
 
 
-def _read_choice(choice: Literal["none", "auto", "required"] | NamedChoice | AllowedChoice | None) -> ToolChoice:
-    if isinstance(choice, NamedChoice):
-        return ToolChoice("required", (ToolRef(choice.function.name),))
-    if isinstance(choice, AllowedChoice):
-        return ToolChoice(
-            choice.allowed_tools.mode, tuple(ToolRef(tool.function.name) for tool in choice.allowed_tools.tools)
-        )
-    return ToolChoice(choice or "auto")
+def _read_choice(choice: Literal["none", "auto", "required"] | schema.ChosenTools | None) -> ToolChoice:
+    if not isinstance(choice, schema.ChosenTools):
+        return ToolChoice(choice or "auto")
+    if choice.type != "allowed_tools":
+        return ToolChoice("required", (_read_name(choice),))
+    if choice.allowed_tools is None:
+        raise BadRequestError(_REQUIRED, "tool_choice.allowed_tools")
+    return ToolChoice(choice.allowed_tools.mode, tuple(map(_read_name, choice.allowed_tools.tools)))
 
 
-def _read_format(format: ResponseFormat | None) -> OutputSchema | None:
-    if format is None:
+def _read_name(tool: schema.AllowedTool) -> ToolRef:
+    named = tool.function or tool.custom
+    if named is None:
+        raise BadRequestError("a chosen tool needs function.name or custom.name", "tool_choice")
+    return ToolRef(named.name)
+
+
+def _read_format(given: schema.ResponseFormat | None) -> OutputSchema | None:
+    if given is None:
         return None
-    schema = format.json_schema.schema if format.json_schema else None
-    return fields.OutputFormat(format.type, schema).read("response_format.json_schema")
+    details = given.json_schema or schema.JsonSchema()
+    return OutputFormat(given.type, details.schema, details.description).read("response_format.json_schema")

@@ -1,12 +1,15 @@
 """Chat Completions replies."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from seekgate_rewriters.apis.shared.base import Writer, data_event, to_json
-from seekgate_rewriters.apis.shared.openai import describe_error, describe_logprobs
+from seekgate_rewriters.apis.shared.openai import describe_error
 from seekgate_rewriters.errors import RequestError
 from seekgate_rewriters.types.accumulator import ResponseAccumulator
 from seekgate_rewriters.types.events import Arguments, CallStart, Event, Finish, Reasoning, Text, Usage
+from seekgate_rewriters.types.logprobs import encode_logprobs, logprob_array
 
 
 def _delta_end(logprobs: dict[str, Any] | None = None, finish: str | None = None) -> bytes:
@@ -17,35 +20,55 @@ _PLAIN_END = _delta_end()
 _DONE = b"data: [DONE]\n\n"
 
 
+@dataclass(slots=True)
+class _StreamedChoice:
+    """The start of each of a choice's chunks, written once and not for every token."""
+
+    head: bytes
+    arguments_head: bytes = b""
+    calls: int = 0
+
+
 class ChatWriter(Writer):
+    """Writes a Chat Completions reply."""
+
     def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]:
-        described = [{"index": index} | self._describe_choice(choice) for index, choice in enumerate(choices)]
-        return self._head("chat.completion") | {"choices": described, "usage": _describe_usage(usage)}
+        bodies = [self._choice_body(index, choice) for index, choice in enumerate(choices)]
+        return self._head("chat.completion") | {"choices": bodies, "usage": _usage_body(usage)}
+
+    def whole_in_pieces(self, choices: list[ResponseAccumulator], usage: Usage) -> Iterator[bytes]:
+        before, _, after = to_json(self.whole([], usage)).rpartition(b"[]")
+        for index, choice in enumerate(choices):
+            yield (b"," if index else before + b"[") + to_json(self._choice_body(index, choice))
+        yield b"]" + after
 
     def start(self) -> bytes:
-        choices = range(self.request.choices)
-        self._calls = [0 for _ in choices]
         self._reasoning_key = b"%b:" % to_json(self.reply.reasoning_field)
         self._chunk_head = b"data: %b," % to_json(self._head("chat.completion.chunk"))[:-1]
-        self._delta_heads = [b'%b"choices":[{"index":%d,"delta":{' % (self._chunk_head, index) for index in choices]
-        return b"".join([head + b'"role":"assistant","content":""' + _PLAIN_END for head in self._delta_heads])
+        self._choices = [
+            _StreamedChoice(b'%b"choices":[{"index":%d,"delta":{' % (self._chunk_head, index))
+            for index in range(self.request.choices)
+        ]
+        return b"".join([choice.head + b'"role":"assistant","content":""' + _PLAIN_END for choice in self._choices])
 
     def write(self, choice: int, events: list[Event]) -> bytes:
-        head = self._delta_heads[choice]
+        streamed = self._choices[choice]
+        head = streamed.head
         pieces: list[bytes] = []
         for event in events:
             if type(event) is Reasoning:
                 pieces += head, self._reasoning_key, to_json(event.text), _PLAIN_END
             elif type(event) is Text:
-                end = _delta_end(logprobs=_describe_content_logprobs(event.logprobs)) if event.logprobs else _PLAIN_END
+                end = _delta_end(_logprobs_body([encode_logprobs(event.logprobs)])) if event.logprobs else _PLAIN_END
                 pieces += head, b'"content":', to_json(event.text), end
             elif type(event) is Arguments:
-                delta = b'"tool_calls":[{"index":%d,"function":{"arguments":%b}}]'
-                pieces += head, delta % (self._calls[choice] - 1, to_json(event.text)), _PLAIN_END
+                pieces += head, streamed.arguments_head, to_json(event.text), b"}}]", _PLAIN_END
             elif type(event) is CallStart:
-                call = {"index": self._calls[choice]} | _describe_call(event.id, event, "")
+                call = {"index": streamed.calls} | _call_body(event, "")
                 pieces += head, b'"tool_calls":', to_json([call]), _PLAIN_END
-                self._calls[choice] += 1
+                field = b'"custom":{"input"' if event.kind == "custom" else b'"function":{"arguments"'
+                streamed.arguments_head = b'"tool_calls":[{"index":%d,%b:' % (streamed.calls, field)
+                streamed.calls += 1
             elif type(event) is Finish:
                 pieces += head, _delta_end(finish=event.reason)
         return b"".join(pieces)
@@ -56,7 +79,7 @@ class ChatWriter(Writer):
     def end(self, usage: Usage) -> bytes:
         if not self.request.include_usage:
             return _DONE
-        return b'%b"choices":[],"usage":%b}\n\n%b' % (self._chunk_head, to_json(_describe_usage(usage)), _DONE)
+        return b'%b"choices":[],"usage":%b}\n\n%b' % (self._chunk_head, to_json(_usage_body(usage)), _DONE)
 
     def fail(self, error: RequestError) -> bytes:
         return data_event(describe_error(error))
@@ -64,8 +87,10 @@ class ChatWriter(Writer):
     def _head(self, kind: str) -> dict[str, Any]:
         return {"id": f"chatcmpl-{self.id}", "object": kind, "created": self.created, "model": self.reply.model}
 
-    def _describe_choice(self, choice: ResponseAccumulator) -> dict[str, Any]:
-        calls = [_describe_call(part.id, part.call, part.text) for part in choice.parts if part.kind == "call"]
+    def _choice_body(self, index: int, choice: ResponseAccumulator) -> dict[str, Any]:
+        # Free text has no closing brace to leave out, so a cut-off custom call would look finished.
+        parts = [part for part in choice.parts if not (part.cut_off and part.call.kind == "custom")]
+        calls = [_call_body(part.call, part.text) for part in parts if part.kind == "call"]
         message: dict[str, Any] = {"role": "assistant", "content": choice.joined("text") or (None if calls else "")}
         if reasoning := choice.joined("reasoning"):
             message[self.reply.reasoning_field] = reasoning
@@ -73,20 +98,26 @@ class ChatWriter(Writer):
             message["tool_calls"] = calls
         logprobs = None
         if self.request.logprobs is not None:
-            logprobs = _describe_content_logprobs([entry for part in choice.parts for entry in part.logprobs])
-        return {"message": message, "logprobs": logprobs, "finish_reason": choice.finish.reason}
+            logprobs = _logprobs_body(run for part in parts for run in part.encoded_logprobs)
+        return {"index": index, "message": message, "logprobs": logprobs, "finish_reason": choice.finish.reason}
 
 
-def _describe_call(call_id: str, call: CallStart, arguments: str) -> dict[str, Any]:
-    described = {"id": f"call_{call_id}", "type": "function", "function": {"name": call.name, "arguments": arguments}}
-    return described | {"namespace": call.namespace} if call.namespace else described
+def _call_body(call: CallStart, arguments: str) -> dict[str, Any]:
+    body: dict[str, Any] = {"id": f"call_{call.id}"}
+    if call.kind == "custom":
+        body |= {"type": "custom", "custom": {"name": call.name, "input": arguments}}
+    else:
+        body |= {"type": "function", "function": {"name": call.name, "arguments": arguments}}
+    if call.namespace:
+        body["namespace"] = call.namespace
+    return body
 
 
-def _describe_content_logprobs(logprobs: Any) -> dict[str, Any]:
-    return {"content": describe_logprobs(logprobs), "refusal": None}
+def _logprobs_body(runs: Iterable[bytes]) -> dict[str, Any]:
+    return {"content": logprob_array(runs), "refusal": None}
 
 
-def _describe_usage(usage: Usage) -> dict[str, Any]:
+def _usage_body(usage: Usage) -> dict[str, Any]:
     return {
         "prompt_tokens": usage.input,
         "completion_tokens": usage.output,

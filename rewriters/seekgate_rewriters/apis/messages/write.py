@@ -17,7 +17,14 @@ _DELTAS = {
     "text": b'"type":"text_delta","text"',
     "call": b'"type":"input_json_delta","partial_json"',
 }
-_ERROR_TYPES = {401: "authentication_error", 404: "not_found_error", 413: "request_too_large", 500: "api_error"}
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    500: "api_error",
+}
 
 
 def describe_error(error: RequestError) -> dict[str, Any]:
@@ -31,16 +38,18 @@ def describe_error(error: RequestError) -> dict[str, Any]:
 
 
 class MessagesWriter(PartWriter):
+    """Writes a Messages reply."""
+
     def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]:
         # An input must be an object, so a cut-off call could only be sent looking finished.
-        content = [_describe_block(part, part.text) for part in choices[0].parts if not part.cut_off]
-        return self._message(content, usage) | _describe_finish(choices[0].finish)
+        content = [_block_body(part, part.text) for part in choices[0].parts if not part.cut_off]
+        return self._message(content, usage) | _finish_body(choices[0].finish)
 
     def start(self) -> bytes:
         return named_event({"type": "message_start", "message": self._message([], Usage(self.reply.input_tokens))})
 
     def opened(self, part: Part) -> None:
-        self._emit_for_block("content_block_start", content_block=_describe_block(part, ""))
+        self._emit_for_block("content_block_start", content_block=_block_body(part, ""))
 
     def grew(self, part: Part, text: str, logprobs: tuple[Logprob, ...]) -> None:
         self._emit_delta(_DELTAS[part.kind], text)
@@ -54,7 +63,7 @@ class MessagesWriter(PartWriter):
         return named_event({"type": "ping"})
 
     def end(self, usage: Usage) -> bytes:
-        delta = {"type": "message_delta", "delta": _describe_finish(self.finish), "usage": _describe_usage(usage)}
+        delta = {"type": "message_delta", "delta": _finish_body(self.finish), "usage": _usage_body(usage)}
         return named_event(delta) + named_event({"type": "message_stop"})
 
     def fail(self, error: RequestError) -> bytes:
@@ -76,11 +85,11 @@ class MessagesWriter(PartWriter):
             "content": content,
             "stop_reason": None,
             "stop_sequence": None,
-            "usage": _describe_usage(usage),
+            "usage": _usage_body(usage),
         }
 
 
-def _describe_block(part: Part, text: str) -> dict[str, Any]:
+def _block_body(part: Part, text: str) -> dict[str, Any]:
     if part.kind == "reasoning":
         return {"type": "thinking", "thinking": text, "signature": _SIGNATURE if text else ""}
     if part.kind == "text":
@@ -88,13 +97,15 @@ def _describe_block(part: Part, text: str) -> dict[str, Any]:
     return {"type": "tool_use", "id": f"toolu_{part.id}", "name": part.call.name, "input": msgspec.Raw(text or "{}")}
 
 
-def _describe_finish(finish: Finish) -> dict[str, Any]:
+def _finish_body(finish: Finish) -> dict[str, Any]:
     if finish.reason == "stop" and finish.stop_string:
         return {"stop_reason": "stop_sequence", "stop_sequence": finish.stop_string}
+    if finish.reason == "length" and finish.context_is_full:
+        return {"stop_reason": "model_context_window_exceeded", "stop_sequence": None}
     return {"stop_reason": _STOP_REASONS[finish.reason], "stop_sequence": None}
 
 
-def _describe_usage(usage: Usage) -> dict[str, Any]:
+def _usage_body(usage: Usage) -> dict[str, Any]:
     return {
         "input_tokens": usage.input - usage.cached,
         "cache_creation_input_tokens": 0,

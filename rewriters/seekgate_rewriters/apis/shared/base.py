@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,6 +49,10 @@ class Writer(ABC):
     @abstractmethod
     def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]: ...
 
+    def whole_in_pieces(self, choices: list[ResponseAccumulator], usage: Usage) -> Iterator[bytes]:
+        """The JSON of `whole`. An API with several choices writes one at a time, so that other work can go on."""
+        yield to_json(self.whole(choices, usage))
+
     @abstractmethod
     def start(self) -> bytes: ...
 
@@ -83,6 +87,8 @@ class PartWriter(Writer, ResponseAccumulator):
 
 @dataclass(frozen=True)
 class Api:
+    """One client API: its route, its reader, its writer and the shape of its errors."""
+
     name: str
     path: str
     read: Callable[[bytes, Cache], Request]
@@ -95,4 +101,8 @@ class Api:
 
     def reword(self, error: RequestError) -> RequestError:
         own = self.own_fields.get(error.field or "")
-        return type(error)(error.reason, own) if own else error
+        if own is None:
+            return error
+        reworded = type(error)(error.reason, own)
+        reworded.engine_status = error.engine_status
+        return reworded

@@ -1,7 +1,7 @@
 """Validates and converts only those parts of a request that have not been seen before."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw
@@ -14,40 +14,51 @@ from seekgate_rewriters.errors import BadRequestError
 T = TypeVar("T")
 
 
-class CachedPartReader(NamedTuple):
-    cache: Cache
-    salt: str | None
-
-    def each(self, field: str, items: Sequence[Raw], read: Callable[[bytes], T]) -> list[T]:
-        """`field` has a place for the index."""
-        scope, digests = (read, self.salt), list(map(xxh3_64_intdigest, items))
-        values: list[T] = []
-        for item, seen in zip(items, self.cache.find(scope, digests), strict=True):
-            # Digests can collide, so only the whole text settles it.
-            if seen is None or seen.item != item:
-                data, index = bytes(item), len(values)
-                seen = _Seen(Raw(data), _read_in_place(read, data, field, index))
-                # The item, and its text in up to two encodings.
-                self.cache.store(scope, digests[index], seen, 3 * len(data))
-            values.append(seen.value)
-        return values
-
-    def one(self, field: str, item: Raw, read: Callable[[bytes], T]) -> T:
-        return self.each(field, [item], read)[0]
-
-
-class _Seen(msgspec.Struct, gc=False):
-    item: Raw
+class _ReadPart(msgspec.Struct, gc=False):
+    json: Raw
     value: Any
 
 
-def _read_in_place(read: Callable[[bytes], T], data: bytes, field: str, index: int) -> T:
+class CachedPartReader(msgspec.Struct, gc=False):
+    """Reads one request's messages, items and tools through the cache."""
+
+    cache: Cache
+    salt: str | None
+
+    def each(
+        self,
+        field: str,
+        parts: Sequence[Raw],
+        read: Callable[[bytes], T],
+        has_attachment: Callable[[T], bool] | None = None,
+    ) -> list[T]:
+        """`field` has a place for the index. A part with an attachment is not kept, or it would fill the cache."""
+        scope = read, self.salt
+        digests = list(map(xxh3_64_intdigest, parts))
+        values: list[T] = []
+        for part, known in zip(parts, self.cache.find(scope, digests), strict=True):
+            # Digests can collide, so only the whole text settles it.
+            if known is not None and known.json == part:
+                values.append(known.value)
+                continue
+            index = len(values)
+            data = bytes(part)
+            value = _read_part(read, data, field, index)
+            if not (has_attachment and has_attachment(value)):
+                # The part, and its text in up to two encodings.
+                self.cache.store(scope, digests[index], _ReadPart(Raw(data), value), 3 * len(data))
+            values.append(value)
+        return values
+
+    def one(self, field: str, part: Raw, read: Callable[[bytes], T]) -> T:
+        return self.each(field, [part], read)[0]
+
+
+def _read_part(read: Callable[[bytes], T], data: bytes, field: str, index: int) -> T:
     """An error names the field from the top of the request."""
     try:
         return read(data)
     except RecursionError:
         raise BadRequestError(jsontext.TOO_DEEP, field.format(index)) from None
     except BadRequestError as error:
-        inner = error.field or ""
-        path = field.format(index) + ("" if inner[:1] in "[" else ".") + inner
-        raise BadRequestError(error.reason, path) from None
+        raise error.inside(field.format(index)) from None

@@ -1,22 +1,19 @@
 """Decodes a request's body, and refuses the fields that cannot be honoured."""
 
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.apis.shared.fields import CommonFields
+from seekgate_rewriters.apis.shared.fields import NULL, CommonFields
 from seekgate_rewriters.errors import BadRequestError
 
 _USE_FORMAT = "this constraint is not supported; use the API's own output format"
 # The engines' extensions that would change the answer.
 _REFUSED = {
     "chat_template": "a request cannot bring its own template",
-    "guided_json": _USE_FORMAT,
-    "guided_regex": _USE_FORMAT,
-    "guided_choice": _USE_FORMAT,
     "guided_grammar": _USE_FORMAT,
-    "structured_outputs": _USE_FORMAT,
     "grammar": _USE_FORMAT,
     "json_schema": _USE_FORMAT,
     "regex": _USE_FORMAT,
@@ -29,24 +26,27 @@ _REFUSED = {
 }
 
 
+_ANY = msgspec.json.Decoder()
+
 Body = TypeVar("Body", bound=CommonFields)
 
 
 class RequestDecoder(Generic[Body]):
-    """`refused` holds the fields that would change the answer and cannot be honoured, each with its reason."""
+    """Decodes one API's bodies. `refused` holds the fields that cannot be honoured, each with its reason."""
 
     def __init__(self, shape: type[Body], refused: dict[str, str]) -> None:
         refused = _REFUSED | refused
         with_refused = msgspec.defstruct(
-            shape.__name__, [(f, Any, None) for f in refused], bases=(shape,), kw_only=True
+            shape.__name__, [(field, msgspec.Raw, NULL) for field in refused], bases=(shape,), kw_only=True
         )
         # Not strict, like the engines' own servers: a computed limit arrives as 1000.0, and a templated one as "1000".
         self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(with_refused, strict=False)
         self._refused = refused
+        self._refused_values = attrgetter(*refused)
 
     def decode(self, data: bytes) -> Body:
         body: Body = jsontext.read_body(self._decoder, data)
-        for field, reason in self._refused.items():
-            if getattr(body, field) not in (None, False, [], ""):
+        for (field, reason), value in zip(self._refused.items(), self._refused_values(body), strict=True):
+            if value is not NULL and jsontext.read_field(_ANY, value, field) not in (None, False, [], ""):
                 raise BadRequestError(reason, field)
         return body

@@ -6,12 +6,15 @@ import msgspec
 from msgspec import Meta, Raw
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.parsing.patterns import MAX_NAME_LENGTH
-from seekgate_rewriters.types.conversation import Effort, OutputSchema, Tool, ToolKind
+from seekgate_rewriters.apis.shared.output_formats import NULL as NULL
+from seekgate_rewriters.apis.shared.output_formats import ConstraintFields
+from seekgate_rewriters.apis.shared.output_formats import OutputFormat as OutputFormat
+from seekgate_rewriters.apis.shared.tools import arguments_text as arguments_text
+from seekgate_rewriters.apis.shared.tools import function_tool as function_tool
+from seekgate_rewriters.types.conversation import Effort
 
 MAX_MESSAGES = 100_000
-NULL = Raw(b"null")
+MAX_NAME_LENGTH = 256
 
 Items = Annotated[list[Raw], Meta(min_length=1, max_length=MAX_MESSAGES)]
 TokenCount = Annotated[int, Meta(ge=0, le=2**31)]
@@ -37,7 +40,7 @@ class Thinking(msgspec.Struct):
     budget_tokens: TokenCount | None = None
 
 
-class EngineOptions(msgspec.Struct, kw_only=True):
+class EngineOptions(ConstraintFields, kw_only=True):
     """The fields that go to the engine. Every API takes all of them, as the engines' own servers do."""
 
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
@@ -47,9 +50,7 @@ class EngineOptions(msgspec.Struct, kw_only=True):
     presence_penalty: Penalty | None = None
     frequency_penalty: Penalty | None = None
     repetition_penalty: Annotated[float, Meta(gt=0, le=2)] | None = None
-    logit_bias: (
-        dict[Annotated[str, Meta(pattern=r"\A[0-9]{1,9}\Z")], Annotated[float, Meta(ge=-100, le=100)]] | None
-    ) = None
+    logit_bias: Raw = NULL
     seed: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | None = None
     min_tokens: TokenCount | None = None
     ignore_eos: bool | None = None
@@ -57,7 +58,15 @@ class EngineOptions(msgspec.Struct, kw_only=True):
     priority: Annotated[int, Meta(gt=-(2**31), lt=2**31)] | None = None
 
 
+_OPTION_NAMES = [name for name in EngineOptions.__struct_fields__ if name not in ConstraintFields.__struct_fields__]
+_TokenId = Annotated[str, Meta(pattern=r"\A[0-9]{1,9}\Z")]
+_BIASES = msgspec.json.Decoder(dict[_TokenId, Annotated[float, Meta(ge=-100, le=100)]] | None, strict=False)
+_NO_SWITCHES = TemplateSwitches()
+
+
 class CommonFields(EngineOptions, kw_only=True):
+    """The fields of every API's request. A field that can hold any amount of JSON is `Raw` until it is needed."""
+
     model: Annotated[str, Meta(max_length=1024)] | None = None
     tools: Raw = NULL
     stream: bool | None = None
@@ -67,7 +76,14 @@ class CommonFields(EngineOptions, kw_only=True):
     chat_template_kwargs: dict[str, Any] | None = None
 
     def engine_options(self) -> dict[str, Any]:
-        return {name: value for name in EngineOptions.__struct_fields__ if (value := getattr(self, name)) is not None}
+        options = {name: value for name in _OPTION_NAMES if (value := getattr(self, name)) is not None}
+        biases = options.pop("logit_bias")
+        if biases is not NULL and (biases := jsontext.read_field(_BIASES, biases, "logit_bias")) is not None:
+            options["logit_bias"] = biases
+        return options
+
+    def template_variables(self) -> dict[str, Any]:
+        return self.chat_template_kwargs or {}
 
     def thinking_budget(self) -> int | None:
         budget = self.thinking.budget_tokens if self.thinking else None
@@ -85,22 +101,12 @@ class CommonFields(EngineOptions, kw_only=True):
         return next((on for on in switches if on is not None), None if effort is None else effort != "none")
 
     def _template_switches(self) -> TemplateSwitches:
+        if not self.chat_template_kwargs:
+            return _NO_SWITCHES
         switches: TemplateSwitches = jsontext.convert(
-            self.chat_template_kwargs or {}, TemplateSwitches, "chat_template_kwargs"
+            self.template_variables(), TemplateSwitches, "chat_template_kwargs"
         )
         return switches
-
-
-class OutputFormat(msgspec.Struct):
-    type: Literal["text", "json_object", "json_schema"]
-    schema: dict[str, Any] | None = None
-
-    def read(self, field: str) -> OutputSchema | None:
-        if self.type != "json_schema":
-            return OutputSchema(None) if self.type == "json_object" else None
-        if self.schema is None:
-            raise BadRequestError("a JSON schema is required", f"{field}.schema")
-        return OutputSchema(jsontext.dumps(self.schema))
 
 
 def effort_level(effort: AnyEffort | None) -> Effort | None:
@@ -109,16 +115,3 @@ def effort_level(effort: AnyEffort | None) -> Effort | None:
 
 def stop_strings(stop: str | list[str] | None) -> tuple[str, ...]:
     return tuple(filter(None, [stop] if isinstance(stop, str) else stop or ()))
-
-
-def function_tool(
-    name: str, description: str | None, parameters: dict[str, Any] | None, kind: ToolKind = "function", **rest: Any
-) -> Tool:
-    """A tool from an API that has no function object of its own, with the keys in DeepSeek's order."""
-    function = {"name": name, "description": description or "", "parameters": parameters or {}}
-    return Tool(name, jsontext.dumps(function), kind, **rest)
-
-
-def arguments_text(arguments: Any) -> str:
-    """Clients send an old call's arguments as text or as an object."""
-    return arguments if isinstance(arguments, str) else jsontext.dumps({} if arguments is None else arguments)

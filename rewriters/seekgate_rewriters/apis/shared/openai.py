@@ -6,19 +6,33 @@ from typing import Any
 import msgspec
 
 from seekgate_rewriters.apis.shared.content import Content
-from seekgate_rewriters.errors import BadRequestError, ContextOverflowError, RequestError, UnauthorizedError
-from seekgate_rewriters.types.conversation import AttachmentKind
+from seekgate_rewriters.errors import (
+    BadRequestError,
+    ContextOverflowError,
+    RequestError,
+    TooManyRequestsError,
+    UnauthorizedError,
+)
+from seekgate_rewriters.types.conversation import PART_SEPARATOR, AttachmentKind
 from seekgate_rewriters.types.events import Logprob
 
 ERROR_CODES: dict[type[RequestError], str] = {
     ContextOverflowError: "context_length_exceeded",  # Codex compacts only on this code
     UnauthorizedError: "invalid_api_key",
+    TooManyRequestsError: "rate_limit_exceeded",
 }
 _ATTACHMENTS: dict[str, AttachmentKind] = {
     "input_audio": "Audio",
     "audio_url": "Audio",
+    "audio": "Audio",
     "video_url": "Video",
+    "input_video": "Video",
+    "video": "Video",
 }
+
+
+# Gateways that translate from other APIs leave the reasoning among the parts.
+REASONING_PARTS = ("thinking", "reasoning", "redacted_thinking")
 
 
 class File(msgspec.Struct):
@@ -31,11 +45,14 @@ class ImageUrl(msgspec.Struct):
 
 
 class ContentPart(File):
+    """One part of a message, of any type."""
+
     type: str = "text"
     text: str | None = None
     refusal: str | None = None
     file: File | None = None
     image_url: str | ImageUrl | None = None
+    thinking: "str | list[ContentPart | str] | None" = None
 
 
 Parts = str | list[ContentPart | str] | None
@@ -54,11 +71,22 @@ def read_content(parts: Parts, field: str = "content") -> Content:
         elif part.type in ("image_url", "input_image", "image"):
             url = part.image_url or ""
             content.add_image_url(url if isinstance(url, str) else url.url)
+        elif part.type in REASONING_PARTS:
+            continue
         elif part.type in _ATTACHMENTS:
             content.attach(_ATTACHMENTS[part.type])
         else:
             raise BadRequestError(f"unknown type of content {part.type[:100]!r}", f"{field}[{at}].type")
     return content
+
+
+def read_reasoning(parts: Parts) -> str:
+    """The reasoning among a message's parts, which `read_content` passes over."""
+    if not isinstance(parts, list):
+        return ""
+    thoughts = [part for part in parts if not isinstance(part, str) and part.type in REASONING_PARTS]
+    texts = [text for part in thoughts for text in read_content(part.thinking or part.text).parts]
+    return PART_SEPARATOR.join(text for text in texts if isinstance(text, str))
 
 
 def describe_error(error: RequestError) -> dict[str, Any]:
