@@ -109,6 +109,12 @@ class EngineError(RequestError):
     status = 502
 
 
+class EngineSetupError(EngineError):
+    """The engine turns the proxy away, and will until an operator changes a setting."""
+
+    prefix = ""
+
+
 class EngineTimeoutError(EngineError):
     """The engine fell silent."""
 

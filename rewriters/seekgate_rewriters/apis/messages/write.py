@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from seekgate_rewriters.apis.shared.base import PartWriter, named_event, to_json
-from seekgate_rewriters.errors import RequestError
+from seekgate_rewriters.errors import EngineSetupError, RequestError
 from seekgate_rewriters.types.accumulator import Part, ResponseAccumulator
 from seekgate_rewriters.types.events import Finish, Logprob, Usage
 
@@ -30,6 +30,8 @@ _ERROR_TYPES = {
 def describe_error(error: RequestError) -> dict[str, Any]:
     # After an api_error, Claude Code tries again without streaming.
     kind = _ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "overloaded_error")
+    if isinstance(error, EngineSetupError):
+        kind = "api_error"
     described: dict[str, Any] = {"type": kind, "message": str(error)}
     if error.field == "thread":
         # The SDK's tool runner asks for a thread by default. On this code it sends the whole history instead.
