@@ -12,6 +12,7 @@ from seekgate.server.context import RequestContext
 from seekgate.server.routes import Route, Routes
 from seekgate.server.services import Services
 from seekgate.settings.schema import Settings
+from seekgate.store import open_store
 from seekgate.telemetry.logs import describe_exception, log
 from seekgate.telemetry.metrics import Metrics
 from seekgate.telemetry.readers import Telemetry
@@ -30,8 +31,9 @@ class App:
         self._metrics = Metrics(cache)
         self._metrics.requests_in_flight = self.in_flight.__len__
         self.models = ModelRegistry(settings, self._metrics)
-        self._telemetry = Telemetry(self._metrics)
-        self._routes = Routes(Services(self.models, cache, self._telemetry))
+        self.telemetry = Telemetry(self._metrics)
+        self.store = open_store(settings.store, settings.store_mib << 20, settings.store_ttl)
+        self._routes = Routes(Services(self.models, cache, self.telemetry, self.store))
         self._keys = Keys(settings)
         self._pages = {"/healthz": self._health, "/readyz": self._readiness, "/metrics": self._export_metrics}
         self._main_pages = self._pages.keys() - ({"/metrics"} if settings.metrics_port is not None else set())
@@ -59,7 +61,7 @@ class App:
     async def _serve(self, route: Route, request: web.BaseRequest) -> web.StreamResponse:
         context = RequestContext(request, route.label, route.api, self.settings, self._keys)
         record = context.record
-        self._telemetry.request_began(record)
+        self.telemetry.request_began(record)
         try:
             try:
                 response = await self._admit(context, route)
@@ -73,7 +75,7 @@ class App:
         finally:
             self.in_flight.discard(context)
             context.release()
-            self._telemetry.request_ended(record)
+            self.telemetry.request_ended(record)
 
     async def _admit(self, context: RequestContext, route: Route) -> web.StreamResponse:
         context.invite_body()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from seekgate.models.served import ModelRegistry
+from seekgate.store import Store
 from seekgate.telemetry.readers import Telemetry
 from seekgate_rewriters import Cache
 
@@ -14,3 +15,4 @@ class Services:
     models: ModelRegistry
     cache: Cache
     telemetry: Telemetry
+    store: Store | None

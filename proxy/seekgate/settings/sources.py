@@ -2,97 +2,124 @@
 
 import os
 import re
-from collections.abc import Hashable
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_core import ErrorDetails
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
-from seekgate.settings.schema import RequestDefaults, Settings
+from seekgate.settings.file import LOCKS, read_file
+from seekgate.settings.schema import ClientSettings, ModelSettings, RequestDefaults, Settings
 from seekgate_rewriters.errors import SetupError
 
 _PREFIX = "SEEKGATE_"
 # Kubernetes gives every container such variables for each Service whose name starts with "seekgate".
 _SERVICE_LINK = re.compile(r"\w*_SERVICE_(HOST|PORT)\w*=|\w*_PORT_\d+_\w+=|\w*_PORT=(tcp|udp)://")
+_ALL_NAMES = [*Settings.model_fields, *RequestDefaults.model_fields, *ClientSettings.model_fields]
 
 
-class _Variables(Settings, BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True)
+@dataclass(frozen=True)
+class SettingsSources:
+    """Where a process got its settings, so that it can read them again."""
 
+    file: Path | None
+    flags: dict[str, Any]
 
-class _Loader(yaml.SafeLoader):
-    """Leaves scalars as text for pydantic to convert, so that a key such as 0123 or a name such as 4.10 survives."""
-
-    yaml_implicit_resolvers = {  # noqa: RUF012
-        first: [resolver for resolver in resolvers if resolver[0].endswith((":null", ":merge"))]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
+    def load(self) -> Settings:
+        return load_settings(self.file, self.flags)
 
 
 def load_settings(file: Path | None, flags: dict[str, Any]) -> Settings:
-    values = _read_file(file) if file else {}
-    values |= _read_variables() | {name: value for name, value in flags.items() if value is not None}
+    """A flag whose value is None was not given."""
+    settings = _read(file, flags)
+    for index, model in enumerate(settings.models):
+        if not model.backend:
+            place = f"models[{index}].backend" if len(settings.models) > 1 else "--backend URL"
+            raise SetupError(f"the engine's address is missing; set {place}")
+    return settings
+
+
+def load_model_settings(file: Path | None, flags: dict[str, Any], model_name: str) -> ModelSettings:
+    """The model that a request for `model_name` would go to. It needs no backend."""
+    settings = _read(file, flags)
+    if len(settings.models) == 1:
+        return settings.models[0]
+    by_name = {name: model for model in settings.models for name in model.names}
+    model = by_name.get(model_name) or by_name.get(settings.default_model or "")
+    if model is None:
+        raise SetupError(f"there is no model {model_name[:100]!r}; choose from: {', '.join(by_name)}")
+    return model
+
+
+def _read(file: Path | None, flags: dict[str, Any]) -> Settings:
+    from_flags = {name: value for name, value in flags.items() if value is not None}
+    from_file = read_file(file) if file else {}
+
+    class LayeredSettings(Settings, BaseSettings):
+        model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True)
+
+        @classmethod
+        def settings_customise_sources(
+            cls, settings_cls: type[BaseSettings], *_: Any, **__: Any
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            return InitSettingsSource(cls, from_flags), _Variables(cls), InitSettingsSource(cls, from_file)
+
     try:
-        return Settings.model_validate(values)
+        return LayeredSettings()
+    except SettingsError as error:
+        raise SetupError(f"{error}: the variable must hold JSON") from None
     except ValidationError as error:
         raise SetupError("\n".join(dict.fromkeys(map(_explain, error.errors())))) from None
 
 
-def _read_file(file: Path) -> dict[str, Any]:
-    try:
-        values = yaml.load(file.read_bytes(), _Loader)
-    except yaml.MarkedYAMLError as error:
-        # The error's own text quotes the line, which may hold a key.
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        pasted = error.problem_mark and "\N{NO-BREAK SPACE}" in str(error.problem_mark.buffer)
-        hint = "; replace the file's no-break spaces with plain ones" if pasted else ""
-        raise SetupError(f"{file}, line {line}: {error.problem}{hint}") from None
-    except yaml.YAMLError as error:
-        raise SetupError(f"{file} is not UTF-8 text: {str(error).splitlines()[0]}") from None
-    except (ValueError, KeyError):
-        raise SetupError(f"{file}: a value does not fit its !! tag") from None
-    except OSError as error:
-        raise SetupError(f"cannot read {file}: {error.strerror}") from None
-    if not isinstance(values, dict | None):
-        raise SetupError(f"{file} must hold lines of the form `key: value`")
-    return values or {}
+class _Variables(EnvSettingsSource):
+    """The SEEKGATE_* variables, of which a misspelled one is an error."""
+
+    def __call__(self) -> dict[str, Any]:
+        names = set()
+        for variable, value in os.environ.items():
+            name = variable.removeprefix(_PREFIX).lower()
+            if not variable.startswith(_PREFIX) or name == "config" or _SERVICE_LINK.match(f"{variable}={value}"):
+                continue
+            if name not in Settings.model_fields:
+                raise SetupError(f"{variable}: {_unknown(name)}")
+            if name in LOCKS and not value.strip():
+                raise SetupError(f"{variable} is set but empty; fill it or unset it")
+            names.add(name)
+        return {name: value for name, value in super().__call__().items() if name in names}
 
 
-def _read_variables() -> dict[str, Any]:
-    names = {
-        name.removeprefix(_PREFIX).lower()
-        for name, value in os.environ.items()
-        if name.startswith(_PREFIX) and not _SERVICE_LINK.match(f"{name}={value}")
-    } - {"config"}
-    if unknown := names - Settings.model_fields.keys():
-        raise SetupError(f"{_PREFIX}{min(unknown).upper()}: {_unknown(min(unknown))}")
-    try:
-        return {name: value for name, value in EnvSettingsSource(_Variables)().items() if name in names}
-    except SettingsError as error:
-        raise SetupError(f"{error}: the variable must hold JSON") from None
+def _explain(error: ErrorDetails) -> str:
+    place = ""
+    for step in error["loc"]:
+        if isinstance(step, int):
+            place += f"[{step}]"
+        elif not _is_union_arm(step):
+            place += f".{step}" if place else step
+    if error["type"] == "extra_forbidden":
+        reason = _unknown(str(error["loc"][-1]))
+    else:
+        reason = error["msg"].removeprefix("Value error, ")
+    return f"{place}: {reason}" if place else reason
 
 
-def _explain(error: Any) -> str:
-    # Past the field's own name, pydantic's path names the arms of a union.
-    path = [step for step in error["loc"] if isinstance(step, int) or not re.search(r"\[|-int", step)]
-    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
-    reason = _unknown(str(error["loc"][-1])) if error["type"] == "extra_forbidden" else error["msg"]
-    return f"{place}: " * bool(place) + reason.removeprefix("Value error, ")
+def _is_union_arm(step: str) -> bool:
+    """After a field's name, pydantic's path names each type that it tried, such as `literal['low']` or `int`."""
+    return "[" in step or step == "int"
 
 
 def _unknown(name: str) -> str:
-    similar = get_close_matches(name.lower(), [*Settings.model_fields, *RequestDefaults.model_fields], n=1)
-    if similar and similar[0] == name:
+    if name in _ALL_NAMES:
         return "this setting does not belong at this level"
+    similar = get_close_matches(name.lower(), _ALL_NAMES, n=1)
     return f"unknown setting; did you mean {similar[0]}?" if similar else "unknown setting"

@@ -1,4 +1,4 @@
-"""The checks that `render` shares with the settings, whose libraries it does not wait for."""
+"""The checks that `render` shares with the settings. They are apart so that it need not import pydantic."""
 
 from collections.abc import Collection
 

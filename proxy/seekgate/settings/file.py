@@ -1,0 +1,64 @@
+"""Reads the YAML settings file."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from seekgate_rewriters.errors import SetupError
+
+# An empty value counts as unset, but for these that could open the proxy: it is what a missing secret leaves behind.
+LOCKS = frozenset({"client_keys", "client_keys_file", "clients", "backend_key", "backend_key_file"})
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text for pydantic to convert, so that a key such as 0123 or a name such as 4.10 survives."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, value in node.value:
+            name = str(key.value)
+            if name in seen:
+                raise yaml.MarkedYAMLError(problem=f"{name} is set twice", problem_mark=key.start_mark)
+            if name in LOCKS and value.value == "":
+                raise yaml.MarkedYAMLError(
+                    problem=f"{name} is empty; fill it or remove it", problem_mark=key.start_mark
+                )
+            seen.add(name)
+        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
+
+
+def read_file(file: Path) -> dict[str, Any]:
+    try:
+        values = yaml.load(file.read_bytes(), _Loader)
+    except yaml.MarkedYAMLError as error:
+        raise SetupError(f"{file}, {_describe(error)}") from None
+    except yaml.YAMLError as error:
+        raise SetupError(f"{file} is not UTF-8 text: {str(error).splitlines()[0]}") from None
+    except (ValueError, KeyError):
+        raise SetupError(f"{file}: a value does not fit its !! tag") from None
+    except OSError as error:
+        raise SetupError(f"cannot read {file}: {error.strerror}") from None
+    if not isinstance(values, dict | None):
+        raise SetupError(f"{file} must hold lines of the form `key: value`")
+    return {str(name): value for name, value in (values or {}).items()}
+
+
+def _describe(error: yaml.MarkedYAMLError) -> str:
+    """The error's own text quotes the line, which may hold a key."""
+    mark = error.problem_mark
+    if mark is None:
+        return str(error.problem)
+    problem = str(error.problem)
+    # YAML reads a key that starts with * or ! as an alias or a tag, and quotes it.
+    if "undefined alias" in problem or "for the tag" in problem:
+        problem = "a value that starts with * or ! needs quotation marks"
+    if "\N{NO-BREAK SPACE}" in str(mark.buffer):
+        problem += "; replace the file's no-break spaces with plain ones"
+    return f"line {mark.line + 1}: {problem}"
