@@ -58,8 +58,8 @@ async def test_the_whole_sequence_of_events(v41):
 
 async def test_the_request_is_echoed(v41):
     fields = {"instructions": "Be brief.", "tools": [function("weather")], "metadata": {"a": "b"}, "top_p": 0.5}
-    body = (await v41.ask(RESPONSES, {"input": "Weather?", "model": "any", "store": True} | fields)).body
-    assert (fields | {"model": "any", "store": False}).items() <= body.items()
+    body = (await v41.ask(RESPONSES, {"input": "Weather?", "store": False} | fields)).body
+    assert (fields | {"tools": [function("weather", strict=False)], "store": False}).items() <= body.items()
 
 
 async def test_instructions_lead_and_input_has_three_spellings(service):

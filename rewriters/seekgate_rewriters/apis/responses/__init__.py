@@ -1,4 +1,4 @@
-"""OpenAI Responses, without stored state."""
+"""OpenAI Responses."""
 
 from seekgate_rewriters.apis.responses.read import read
 from seekgate_rewriters.apis.responses.write import ResponsesWriter

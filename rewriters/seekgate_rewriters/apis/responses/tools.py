@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from seekgate_rewriters.apis.shared import fields
+from seekgate_rewriters.apis.shared.tools import custom_tool, function_tool
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.types.conversation import Tool
 
@@ -13,20 +15,18 @@ SEARCH_TOOL = "tool_search"
 
 # The client runs these, so leaving one out would quietly disable it.
 _BUILT_IN_TOOLS = ("apply_patch", "computer", "computer_use_preview", "local_shell", "shell")
-_FREE_TEXT = {
-    "type": "object",
-    "additionalProperties": False,
-    "properties": {"input": {"type": "string", "description": "The tool's whole input, as plain text."}},
-    "required": ["input"],
-}
 
 
 class InputFormat(msgspec.Struct):
+    """The grammar of a custom tool's input."""
+
     syntax: str = ""
     definition: str = ""
 
 
 class ResponsesTool(msgspec.Struct):
+    """A tool of any type, or a namespace of tools, as the client sent it."""
+
     type: str = "function"
     name: fields.ToolName | None = None
     description: str | None = None
@@ -46,7 +46,7 @@ class ResponsesTool(msgspec.Struct):
 
 def own_namespace(namespace: str | None) -> str:
     """`functions` is the namespace of tools that have none."""
-    return "" if namespace in (None, "functions") else namespace or ""
+    return namespace if namespace and namespace != "functions" else ""
 
 
 def read_tools(offered: list[ResponsesTool], field: str) -> tuple[Tool, ...]:
@@ -56,36 +56,30 @@ def read_tools(offered: list[ResponsesTool], field: str) -> tuple[Tool, ...]:
     return tuple(_read(offered, ResponsesTool(), can_defer, field))
 
 
-def _read(offered: list[ResponsesTool], parent: ResponsesTool, can_defer: bool, field: str) -> Iterator[Tool]:
-    for at, tool in enumerate(offered):
+def _read(offered: list[ResponsesTool], namespace: ResponsesTool, can_defer: bool, field: str) -> Iterator[Tool]:
+    for index, tool in enumerate(offered):
+        path = f"{field}[{index}]"
         if tool.type in _BUILT_IN_TOOLS:
-            raise BadRequestError("only OpenAI's models know this tool; offer it as a function", f"{field}[{at}].type")
+            raise BadRequestError("only OpenAI's models know this tool; offer it as a function", f"{path}.type")
         if tool.is_hosted:
             continue
         if tool.type == SEARCH_TOOL:
-            yield fields.function_tool(SEARCH_TOOL, tool.description, tool.parameters, "search")
-            continue
-        if tool.name is None:
-            raise BadRequestError("a tool needs a name", f"{field}[{at}].name")
-        if tool.type == "namespace":
-            yield from _read(tool.tools or [], tool, can_defer, f"{field}[{at}].tools")
-            continue
-        place = {
-            "namespace": own_namespace(parent.name),
-            "namespace_description": parent.description or "",
-            "deferred": can_defer and bool(tool.defer_loading),
-        }
-        if tool.type == "custom":
-            yield fields.function_tool(tool.name, _describe_custom(tool), _FREE_TEXT, "custom", **place)
+            yield function_tool(SEARCH_TOOL, tool.description, tool.parameters, "search")
+        elif tool.name is None:
+            raise BadRequestError("a tool needs a name", f"{path}.name")
+        elif tool.type == "namespace":
+            yield from _read(tool.tools or [], tool, can_defer, f"{path}.tools")
         else:
-            yield fields.function_tool(
-                tool.name, tool.description, tool.parameters, "function", strict=bool(tool.strict), **place
+            yield replace(
+                _read_callable(tool.name, tool),
+                namespace=own_namespace(namespace.name),
+                namespace_description=namespace.description or "",
+                deferred=can_defer and bool(tool.defer_loading),
             )
 
 
-def _describe_custom(tool: ResponsesTool) -> str:
-    if not (tool.format and tool.format.definition):
-        return tool.description or ""
-    return (
-        f"{tool.description or ''}\n\nThe input must fit this {tool.format.syntax} grammar:\n{tool.format.definition}"
-    )
+def _read_callable(name: str, tool: ResponsesTool) -> Tool:
+    if tool.type == "custom":
+        format = tool.format or InputFormat()
+        return custom_tool(name, tool.description, format.syntax, format.definition)
+    return function_tool(name, tool.description, tool.parameters, strict=bool(tool.strict))

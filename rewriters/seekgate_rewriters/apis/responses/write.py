@@ -1,84 +1,95 @@
 """Responses replies. The final response is built from the same parts as the events before it."""
 
-from typing import Any, NamedTuple
+import time
+from typing import Any
 
-import msgspec
+from msgspec import Raw
 
-from seekgate_rewriters.apis.shared.base import PartWriter, named_event, to_json
-from seekgate_rewriters.apis.shared.openai import ERROR_CODES, describe_logprobs
+from seekgate_rewriters.apis.responses.echo import ResponsesFields
+from seekgate_rewriters.apis.responses.output_items import ANSWER, OutputItem, Status
+from seekgate_rewriters.apis.shared.base import PartWriter, Reply, named_event, to_json
+from seekgate_rewriters.apis.shared.openai import ERROR_CODES
 from seekgate_rewriters.errors import BadRequestError, RequestError
+from seekgate_rewriters.state.responses import Content, FinishedResponse
 from seekgate_rewriters.types.accumulator import Part, ResponseAccumulator
-from seekgate_rewriters.types.events import Logprob, Usage
+from seekgate_rewriters.types.events import Finish, Logprob, Usage
+from seekgate_rewriters.types.logprobs import logprob_array
 
-
-class _ItemKind(NamedTuple):
-    type: str
-    id_prefix: str
-    event_stem: str
-    text_field: str
-
-
-_ITEMS = {
-    "reasoning": _ItemKind("reasoning", "rs", "response.reasoning_text", "text"),
-    "text": _ItemKind("message", "msg", "response.output_text", "text"),
-    "function": _ItemKind("function_call", "fc", "response.function_call_arguments", "arguments"),
-    "custom": _ItemKind("custom_tool_call", "ctc", "response.custom_tool_call_input", "input"),
-    "search": _ItemKind("tool_search_call", "tsc", "", "arguments"),
-}
+_EVENT_END = b"}\n\n"
 
 
 class ResponsesWriter(PartWriter):
-    _sequence = -1
-    _delta_head = b""
+    """Writes one response, as a whole or as events, and gives it to the store."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self.is_stored = self.request.store
+        """What the response says. Clear it if the store has refused the response."""
+        self._fields: ResponsesFields = self.request.api_fields
+        self._next_sequence = 0
+        self._delta_head = b""
+        self._completed_at: int | None = None
+        # Each item is encoded once for its event, the store and the response, since it can run to megabytes.
+        self._encoded_items: dict[str, bytes] = {}
 
     def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]:
-        items = [_describe_item(part, done=True) for part in choices[0].parts]
-        if choices[0].finish.reason != "length":
-            return self._response("completed", items, usage)
-        return self._response("incomplete", items, usage) | {"incomplete_details": {"reason": "max_output_tokens"}}
+        output = [Raw(item) for item in self._output(choices[0]).values()]
+        return self._ending(choices[0].finish, usage) | self._request_texts() | {"output": output}
+
+    def for_store(self, choice: ResponseAccumulator, usage: Usage) -> FinishedResponse:
+        return FinishedResponse(
+            id=f"resp_{self.id}",
+            fields=to_json(self._ending(choice.finish, usage)),
+            instructions=Content(to_json(self._fields.instructions)),
+            tools=self._fields.tools,
+            input=self._fields.input,
+            output={item_id: Content(item) for item_id, item in self._output(choice).items()},
+        )
 
     def start(self) -> bytes:
-        return self._event("response.created", response=self._response("in_progress", [])) + self.keep_alive()
+        response = self._response("in_progress") | self._request_texts()
+        return self._event("response.created", response=response) + self.keep_alive()
 
     def opened(self, part: Part) -> None:
-        self._emit_for_item("response.output_item.added", item=_describe_item(part, done=False))
-        if part.kind != "call":
-            self._emit_for_part("response.content_part.added", part, part=_describe_content(part, ""))
-        stem = _row(part).event_stem
-        # All of a delta event but its last two fields, written once for each part instead of once for each token.
-        self._delta_head = named_event({"type": f"{stem}.delta", **self._place(part)})[:-3] if stem else b""
+        item = self._item(part)
+        self._emit_for_item("response.output_item.added", item.body("in_progress"))
+        place = self._place(item)
+        if slot := item.kind.slot:
+            self.emit(self._event(f"{slot.part_events}.added", **place, part=item.text_part(slot)))
+        self._delta_head = b""
+        if item.kind.text_events:
+            # All of a delta event but its last fields, written once for each part instead of once for each token.
+            self._delta_head = named_event({"type": f"{item.kind.text_events}.delta", **place}).removesuffix(_EVENT_END)
 
     def grew(self, part: Part, text: str, logprobs: tuple[Logprob, ...]) -> None:
-        if self._delta_head:
-            self._sequence += 1
-            extra = b""
-            if part.kind == "text":
-                extra = b',"logprobs":%b' % to_json(describe_logprobs(logprobs) if logprobs else ())
-            self.emit(
-                b'%b%b,"delta":%b,"sequence_number":%d}\n\n' % (self._delta_head, extra, to_json(text), self._sequence)
-            )
+        if not self._delta_head:
+            return
+        head = self._delta_head
+        if part.kind == "text":
+            head += b',"logprobs":[%b]' % part.encoded_logprobs[-1] if logprobs else b',"logprobs":[]'
+        self.emit(b'%b,"delta":%b,"sequence_number":%d}\n\n' % (head, to_json(text), self._next_sequence))
+        self._next_sequence += 1
 
     def closed(self, part: Part) -> None:
         # Codex runs a call as soon as its item is done.
         if part.cut_off:
             return
-        _, _, stem, field = _row(part)
-        fields: dict[str, Any] = {field: part.text}
-        if part.kind == "text":
-            fields["logprobs"] = describe_logprobs(part.logprobs)
-        elif part.kind == "call":
-            fields["name"] = part.call.name
-        if stem:
-            self._emit_for_part(f"{stem}.done", part, **fields)
-        if part.kind != "call":
-            self._emit_for_part("response.content_part.done", part, part=_describe_content(part, fields[field]))
-        self._emit_for_item("response.output_item.done", item=_describe_item(part, done=True))
+        item = self._item(part)
+        place = self._place(item)
+        if item.kind.text_events:
+            done: dict[str, Any] = {item.kind.text_field: part.text}
+            if item.kind is ANSWER:
+                done["logprobs"] = logprob_array(part.encoded_logprobs)
+            elif part.kind == "call":
+                done["name"] = part.call.name
+            self.emit(self._event(f"{item.kind.text_events}.done", **place, **done))
+        if slot := item.kind.slot:
+            self.emit(self._event(f"{slot.part_events}.done", **place, part=item.text_part(slot)))
+        self._emit_for_item("response.output_item.done", Raw(self._encode(item, self)))
 
     def keep_alive(self) -> bytes:
         # Codex does not count a comment as a sign of life.
-        # An agent's tools and instructions run to tens of kilobytes, too much to repeat in every one.
-        response = self._response("in_progress", []) | {"instructions": None, "tools": ()}
-        return self._event("response.in_progress", response=response)
+        return self._event("response.in_progress", response=self._response("in_progress"))
 
     def end(self, usage: Usage) -> bytes:
         response = self.whole([self], usage)
@@ -86,70 +97,78 @@ class ResponsesWriter(PartWriter):
 
     def fail(self, error: RequestError) -> bytes:
         code = ERROR_CODES.get(type(error), "invalid_prompt" if isinstance(error, BadRequestError) else "server_error")
-        response = self._response("failed", []) | {"error": {"code": code, "message": str(error)}}
-        return self._event("response.failed", response=response)
+        failure = {"error": {"code": code, "message": str(error)}, "store": False}
+        return self._event("response.failed", response=self._response("failed") | self._request_texts() | failure)
+
+    def _item(self, part: Part) -> OutputItem:
+        return OutputItem(part, self._fields.wants_summary)
+
+    def _output(self, choice: ResponseAccumulator) -> dict[str, bytes]:
+        """The finished items, by id."""
+        return {item.id: self._encode(item, choice) for item in map(self._item, choice.parts)}
+
+    def _encode(self, item: OutputItem, choice: ResponseAccumulator) -> bytes:
+        if item.id not in self._encoded_items:
+            self._encoded_items[item.id] = to_json(item.body(_final_status(item.part, choice)))
+        return self._encoded_items[item.id]
 
     def _event(self, kind: str, **fields: Any) -> bytes:
-        self._sequence += 1
-        return named_event({"type": kind, **fields, "sequence_number": self._sequence})
+        event = named_event({"type": kind, **fields, "sequence_number": self._next_sequence})
+        self._next_sequence += 1
+        return event
 
-    def _place(self, part: Part) -> dict[str, Any]:
-        place = {"item_id": _item_id(part), "output_index": len(self.parts) - 1}
-        return place if part.kind == "call" else place | {"content_index": 0}
+    def _place(self, item: OutputItem) -> dict[str, Any]:
+        place = {"item_id": item.id, "output_index": len(self.parts) - 1}
+        return place | {item.kind.slot.index_field: 0} if item.kind.slot else place
 
-    def _emit_for_item(self, kind: str, item: dict[str, Any]) -> None:
+    def _emit_for_item(self, kind: str, item: dict[str, Any] | Raw) -> None:
         self.emit(self._event(kind, output_index=len(self.parts) - 1, item=item))
 
-    def _emit_for_part(self, kind: str, owner: Part, **fields: Any) -> None:
-        self.emit(self._event(kind, **self._place(owner), **fields))
+    def _ending(self, finish: Finish, usage: Usage) -> dict[str, Any]:
+        if finish.reason == "length":
+            ending: dict[str, Any] = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+        else:
+            self._completed_at = self._completed_at or int(time.time())
+            ending = {"completed_at": self._completed_at}
+        return self._response("completed") | ending | {"usage": _usage_body(usage)}
 
-    def _response(self, status: str, items: list[dict[str, Any]], usage: Usage | None = None) -> dict[str, Any]:
+    def _request_texts(self) -> dict[str, Any]:
+        """An agent's run to tens of kilobytes, too much to repeat in every keep-alive or in every stored record."""
+        return {"instructions": self._fields.instructions, "tools": Raw(self._fields.tools.data)}
+
+    def _response(self, status: str) -> dict[str, Any]:
+        """A response without its large fields."""
+        options = self.reply.plan.options
         return {
             "id": f"resp_{self.id}",
             "object": "response",
             "created_at": self.created,
+            "completed_at": None,
             "model": self.reply.model,
             "status": status,
             "error": None,
             "incomplete_details": None,
-            "output": items,
-            "usage": usage and _describe_usage(usage),
-            "store": False,
-            **self.request.api_fields,
+            "instructions": None,
+            "tools": (),
+            "output": (),
+            "usage": None,
+            "store": self.is_stored,
+            "temperature": options["temperature"],
+            "top_p": options["top_p"],
+            "presence_penalty": options.get("presence_penalty", 0.0),
+            "frequency_penalty": options.get("frequency_penalty", 0.0),
+            **self._fields.echo,
         }
 
 
-def _row(part: Part) -> _ItemKind:
-    return _ITEMS[part.call.kind if part.kind == "call" else part.kind]
+def _final_status(part: Part, choice: ResponseAccumulator) -> Status:
+    if part.kind == "call":
+        return "incomplete" if part.cut_off else "completed"
+    ran_out_here = choice.finish.reason == "length" and part is choice.parts[-1]
+    return "incomplete" if ran_out_here else "completed"
 
 
-def _item_id(part: Part) -> str:
-    return f"{_row(part).id_prefix}_{part.id}"
-
-
-def _describe_item(part: Part, done: bool) -> dict[str, Any]:
-    kind, _, _, field = _row(part)
-    text = part.text if done else ""
-    status = "in_progress" if not done else "incomplete" if part.cut_off else "completed"
-    item: dict[str, Any] = {"id": _item_id(part), "type": kind, "status": status}
-    if part.kind != "call":
-        item["content"] = [_describe_content(part, text)] if done else []
-        return item | {"role": "assistant"} if part.kind == "text" else item | {"summary": []}
-    item["call_id"] = f"call_{part.id}"
-    if part.call.kind == "search":
-        return item | {"execution": "client", field: msgspec.Raw(text if status == "completed" else "{}")}
-    if part.call.namespace:
-        item["namespace"] = part.call.namespace
-    return item | {"name": part.call.name, field: text}
-
-
-def _describe_content(part: Part, text: str) -> dict[str, Any]:
-    if part.kind == "reasoning":
-        return {"type": "reasoning_text", "text": text}
-    return {"type": "output_text", "text": text, "annotations": [], "logprobs": describe_logprobs(part.logprobs)}
-
-
-def _describe_usage(usage: Usage) -> dict[str, Any]:
+def _usage_body(usage: Usage) -> dict[str, Any]:
     return {
         "input_tokens": usage.input,
         "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": 0},

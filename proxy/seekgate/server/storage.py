@@ -1,0 +1,150 @@
+"""What a request to generate takes from the store, and what it leaves there."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from seekgate.server.context import RequestContext
+from seekgate.server.offload import run_sized
+from seekgate.store import Store, StoreError
+from seekgate.store.history import History
+from seekgate.telemetry.logs import log
+from seekgate_rewriters import Generation, ResponseAccumulator
+from seekgate_rewriters.apis.responses.read import StoredHistoryError
+from seekgate_rewriters.apis.responses.write import ResponsesWriter
+from seekgate_rewriters.apis.shared.base import Writer
+from seekgate_rewriters.errors import BadRequestError, NotFoundError
+from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_turn, uses_tools
+from seekgate_rewriters.state.responses import Entries
+from seekgate_rewriters.types.events import Usage
+from seekgate_rewriters.types.request import Request
+
+# `run_sized` counts in bytes to tokenize. Reading or digesting stored items is at least this many times quicker.
+_QUICKER_THAN_TOKENIZING = 32
+# Each item also costs about as much as tokenizing this many bytes.
+_BYTES_FOR_AN_ITEM = 8
+
+
+class PreviousResponseNotFoundError(BadRequestError):
+    """The conversation that a request continues is not in the store. The kind is OpenAI's code for it."""
+
+    kind = "previous_response_not_found"
+
+
+def open_history(context: RequestContext, store: Store) -> History:
+    return History(store, context.client.owner, context.settings.max_body_mib << 20)
+
+
+def work_size(size: int, items: int) -> int:
+    """For `run_sized`: the work of going through stored items of `size` bytes in all."""
+    return size // _QUICKER_THAN_TOKENIZING + items * _BYTES_FOR_AN_ITEM
+
+
+class RequestStorage:
+    """One request's use of the store. A failing store fails the request only in `load_history`."""
+
+    __slots__ = ("_context", "_keeps_reasoning", "_store", "_thinks", "_used", "loaded_bytes")
+
+    def __init__(self, context: RequestContext, store: Store | None) -> None:
+        self.loaded_bytes = 0
+        """How much longer the conversation is than the request's body."""
+        self._context = context
+        self._store = store
+        self._thinks: bool | None = None
+        self._keeps_reasoning = False
+        self._used: dict[str, bytes] = {}
+
+    @property
+    def reading_size(self) -> int:
+        """What `loaded_bytes` adds to the body's `reading_size`."""
+        return work_size(self.loaded_bytes, 0)
+
+    async def load_history(self, needed: StoredHistoryError) -> Request:
+        """The request with the items that its `previous_response_id` and its references stand for."""
+        if self._store is None:
+            raise needed
+        request = needed.request
+        history = open_history(self._context, self._store)
+        previous_id = request.body.previous_response_id
+        previous = await _conversation_up_to(previous_id, history) if previous_id else []
+        referenced = await history.referenced(request.references) if request.references else {}
+        self.loaded_bytes += history.bytes_read
+        self._used |= history.references_used
+        size = work_size(history.bytes_read, len(previous) + len(request.items))
+        return await run_sized(size, partial(request.complete, previous, referenced))
+
+    async def restore_reasoning(self, request: Request, thinks: bool | None) -> Request:
+        """The request with the reasoning that its client dropped, and with `store` saying what will happen.
+
+        `thinks` is whether the model will think, or None if its template does not tell.
+        """
+        if self._store is None and request.store:
+            request = replace(request, store=False)
+        self._thinks = thinks
+        if self._thinks is False or not uses_tools(request):
+            return request
+        self._keeps_reasoning = True
+        dropped = DroppedReasoning(request)
+        if not dropped.missing:
+            return request
+        await self._look_up(dropped)
+        self._used |= dropped.found
+        self.loaded_bytes += sum(map(len, dropped.found.values()))
+        record = self._context.record
+        record.reasoning_restored = dropped.restored
+        # A template that has no switch for thinking may belong to a model that never thinks.
+        record.reasoning_missing = dropped.missing if self._thinks or dropped.restored else 0
+        return replace(request, messages=dropped.messages)
+
+    async def save(
+        self,
+        writer: Writer,
+        accumulators: Sequence[ResponseAccumulator],
+        generations: Sequence[Generation],
+        usage: Usage,
+    ) -> None:
+        """Call it before the reply's last bytes. `accumulators` is empty for a stream, whose writer has the parts."""
+        request = writer.request
+        if self._store is None or not request.store:
+            return
+        entries = Entries(new=self._reasoning_entries(request, generations) if self._keeps_reasoning else {})
+        if isinstance(writer, ResponsesWriter):
+            response = writer.for_store(accumulators[0] if accumulators else writer, usage)
+            size = work_size(response.size, len(response.input))
+            entries = await run_sized(size, partial(response.entries, entries.new))
+        if not (entries.new or self._used):
+            return
+        try:
+            await self._store.put(self._context.client.owner, entries.new, self._used | entries.shared)
+        except StoreError as error:
+            self._report("the reply was not stored", error)
+            if isinstance(writer, ResponsesWriter):
+                writer.is_stored = False
+
+    async def _look_up(self, dropped: DroppedReasoning) -> None:
+        try:
+            while self._store and (wanted := dropped.wanted):
+                dropped.take(await self._store.get(self._context.client.owner, wanted))
+        except StoreError as error:
+            self._report("reasoning was not restored", error)
+
+    def _reasoning_entries(self, request: Request, generations: Sequence[Generation]) -> dict[str, bytes]:
+        entries: dict[str, bytes] = {}
+        for generation in generations:
+            reasoning = generation.reasoning
+            if reasoning or self._thinks:
+                text = "".join([piece for segment in generation.started for piece in segment.text])
+                entries |= entries_for_turn(request, reasoning, text, [call.start.id for call in generation.calls])
+        return entries
+
+    def _report(self, event: str, error: StoreError) -> None:
+        log("warning", event, request_id=self._context.id, reason=error.reason)
+
+
+async def _conversation_up_to(response_id: str, history: History) -> list[bytes]:
+    try:
+        record = await history.record(response_id)
+        return await history.contents(await history.item_keys(record))
+    except NotFoundError as error:
+        raise PreviousResponseNotFoundError(error.reason, "previous_response_id") from None
