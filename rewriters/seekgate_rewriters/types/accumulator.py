@@ -28,7 +28,6 @@ class Part:
     call: CallStart = CallStart("")  # noqa: RUF009 (immutable)
     id: str = field(default_factory=unique_id)
     pieces: list[str] = field(default_factory=list)
-    logprobs: list[Logprob] = field(default_factory=list)
     encoded_logprobs: list[bytes] = field(default_factory=list)
     """For `logprob_array`: one run for each piece that has any."""
     cut_off: bool = False
@@ -60,8 +59,8 @@ class ResponseAccumulator:
                 self.parts[-1].cut_off = event.outcome == "cut_off"
                 self._end()
             elif type(event) is Finish:
-                self._end()
                 self.finish = event
+                self._end()
 
     def joined(self, kind: PartKind) -> str:
         return "".join(part.text for part in self.parts if part.kind == kind)
@@ -81,7 +80,6 @@ class ResponseAccumulator:
             part = self._begin(Part(kind))
         part.pieces.append(text)
         if logprobs:
-            part.logprobs += logprobs
             part.encoded_logprobs.append(encode_logprobs(logprobs))
         self.grew(part, text, logprobs)
 

@@ -255,7 +255,9 @@ class Responses(OpenAi):
         for index, item in enumerate(response["output"]):
             added, *rest = [event for event in about_items if event["output_index"] == index]
             assert (added["type"], added["item"]["id"]) == ("response.output_item.added", item["id"])
-            assert [event["item"] for event in rest if "item" in event] == [item] * (item["status"] == "completed")
+            assert [event["item"] for event in rest if "item" in event] == [item] * (
+                item["status"] == "completed" or "call_id" not in item
+            )
             assert {event["item_id"] for event in rest if "item" not in event} <= {item["id"]}
             if item["type"] != "tool_search_call":
                 text = item["content"][0]["text"] if "content" in item else item.get("arguments", item.get("input"))

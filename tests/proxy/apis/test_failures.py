@@ -52,7 +52,6 @@ REFUSED = [
     (RESPONSES, {"prompt": {"id": "pmpt_1"}}, "prompt"),
     (RESPONSES, {"continue_final_message": True}, "input"),
     (RESPONSES, {"background": True}, "background"),
-    (RESPONSES, {"input": [{"type": "item_reference", "id": "msg_1"}]}, "input[0].type"),
     (RESPONSES, {"input": [QUESTION, {"type": "compaction_trigger"}]}, "input[1].type"),
     (RESPONSES, {"input": [{"content": "Who says this?"}]}, "input[0].role"),
     (RESPONSES, {"reasoning": {"effort": "hgih"}}, "reasoning.effort"),

@@ -12,6 +12,8 @@ _EXTENSIONS = {
     ("InvalidRequestErrorObject", "details"),
     ("Logprob", "bytes"),
     ("LogprobTopLogprob", "bytes"),
+    ("Response", "frequency_penalty"),
+    ("Response", "presence_penalty"),
     ("Response", "store"),
     ("ResponseCustomToolCall", "status"),
     ("ResponseCustomToolCallInputDoneEvent", "name"),

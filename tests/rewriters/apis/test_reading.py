@@ -38,7 +38,7 @@ def test_an_image_keeps_its_place_among_the_text(api):
     assert request.messages == [Message("user", ("A", Attachment("Image", "QUJD"), "B"))]
 
 
-@pytest.mark.parametrize("api", ["chat", "messages"])
+@pytest.mark.parametrize("api", APIS)
 def test_image_bytes_stay_out_of_the_cache(api):
     cache = Cache(1 << 26)
     read(api, user(image(api, "A" * 1_000_000)), cache=cache)
@@ -144,7 +144,7 @@ def test_a_schemas_description_is_kept():
     assert on_chat.schema.description == on_responses.schema.description == "A forecast."
 
 
-@pytest.mark.parametrize("api", ["chat", "messages"])
+@pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize(
     ("fields", "constraint"),
     [
@@ -182,6 +182,7 @@ def test_a_constraint_that_cannot_hold_is_refused(fields, field):
         lambda schema: {"tools": [{"function": {"name": "f", "parameters": schema}}]},
         lambda schema: {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}},
         lambda schema: {"guided_json": schema},
+        lambda schema: {"chat_template_kwargs": schema},
     ],
 )
 def test_a_part_with_too_many_values_is_refused(place):

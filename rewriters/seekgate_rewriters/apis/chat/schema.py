@@ -11,8 +11,6 @@ from seekgate_rewriters.apis.shared.openai import Parts
 from seekgate_rewriters.apis.shared.output_formats import NULL
 from seekgate_rewriters.types.conversation import Role
 
-MAX_CHOICES = 128
-
 
 class Namespace(msgspec.Struct):
     """A group of tools."""
@@ -151,7 +149,7 @@ class ChatRequest(fields.CommonFields, kw_only=True):
     max_tokens: TokenLimit | None = None
     max_completion_tokens: TokenLimit | None = None
     stop: fields.StopString | fields.StopStrings | None = None
-    n: Annotated[int, Meta(ge=1, le=MAX_CHOICES)] | None = None
+    n: fields.ChoiceCount | None = None
     logprobs: bool | None = None
     top_logprobs: fields.Alternatives | None = None
     stream_options: StreamOptions | None = None

@@ -6,19 +6,18 @@ import msgspec
 from msgspec import Meta, Raw
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.apis.shared.output_formats import NULL as NULL
-from seekgate_rewriters.apis.shared.output_formats import ConstraintFields
-from seekgate_rewriters.apis.shared.output_formats import OutputFormat as OutputFormat
-from seekgate_rewriters.apis.shared.tools import arguments_text as arguments_text
-from seekgate_rewriters.apis.shared.tools import function_tool as function_tool
+from seekgate_rewriters.apis.shared.output_formats import NULL, ConstraintFields
 from seekgate_rewriters.types.conversation import Effort
 
 MAX_MESSAGES = 100_000
 MAX_NAME_LENGTH = 256
+MAX_CHOICES = 128
 
 Items = Annotated[list[Raw], Meta(min_length=1, max_length=MAX_MESSAGES)]
 TokenCount = Annotated[int, Meta(ge=0, le=2**31)]
 TokenLimit = Annotated[int, Meta(ge=1, le=2**31)]
+ChoiceCount = Annotated[int, Meta(ge=1, le=MAX_CHOICES)]
+ModelName = Annotated[str, Meta(max_length=1024)]
 Alternatives = Annotated[int, Meta(ge=0, le=20)]
 StopString = Annotated[str, Meta(max_length=1024)]
 StopStrings = Annotated[list[StopString], Meta(max_length=64)]
@@ -61,19 +60,20 @@ class EngineOptions(ConstraintFields, kw_only=True):
 _OPTION_NAMES = [name for name in EngineOptions.__struct_fields__ if name not in ConstraintFields.__struct_fields__]
 _TokenId = Annotated[str, Meta(pattern=r"\A[0-9]{1,9}\Z")]
 _BIASES = msgspec.json.Decoder(dict[_TokenId, Annotated[float, Meta(ge=-100, le=100)]] | None, strict=False)
+_VARIABLES = msgspec.json.Decoder(dict[str, Any] | None)
 _NO_SWITCHES = TemplateSwitches()
 
 
 class CommonFields(EngineOptions, kw_only=True):
     """The fields of every API's request. A field that can hold any amount of JSON is `Raw` until it is needed."""
 
-    model: Annotated[str, Meta(max_length=1024)] | None = None
+    model: ModelName | None = None
     tools: Raw = NULL
     stream: bool | None = None
     thinking: Thinking | None = None
     thinking_token_budget: TokenCount | None = None
     enable_thinking: bool | None = None
-    chat_template_kwargs: dict[str, Any] | None = None
+    chat_template_kwargs: Raw = NULL
 
     def engine_options(self) -> dict[str, Any]:
         options = {name: value for name in _OPTION_NAMES if (value := getattr(self, name)) is not None}
@@ -83,7 +83,9 @@ class CommonFields(EngineOptions, kw_only=True):
         return options
 
     def template_variables(self) -> dict[str, Any]:
-        return self.chat_template_kwargs or {}
+        if self.chat_template_kwargs is NULL:
+            return {}
+        return jsontext.read_field(_VARIABLES, self.chat_template_kwargs, "chat_template_kwargs") or {}
 
     def thinking_budget(self) -> int | None:
         budget = self.thinking.budget_tokens if self.thinking else None
@@ -101,7 +103,7 @@ class CommonFields(EngineOptions, kw_only=True):
         return next((on for on in switches if on is not None), None if effort is None else effort != "none")
 
     def _template_switches(self) -> TemplateSwitches:
-        if not self.chat_template_kwargs:
+        if self.chat_template_kwargs is NULL:
             return _NO_SWITCHES
         switches: TemplateSwitches = jsontext.convert(
             self.template_variables(), TemplateSwitches, "chat_template_kwargs"

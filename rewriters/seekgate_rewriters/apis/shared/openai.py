@@ -1,6 +1,5 @@
 """What Chat Completions and Responses have in common."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -14,7 +13,6 @@ from seekgate_rewriters.errors import (
     UnauthorizedError,
 )
 from seekgate_rewriters.types.conversation import PART_SEPARATOR, AttachmentKind
-from seekgate_rewriters.types.events import Logprob
 
 ERROR_CODES: dict[type[RequestError], str] = {
     ContextOverflowError: "context_length_exceeded",  # Codex compacts only on this code
@@ -93,10 +91,3 @@ def describe_error(error: RequestError) -> dict[str, Any]:
     kind = "invalid_request_error" if isinstance(error, BadRequestError) else "server_error"
     code = ERROR_CODES.get(type(error), error.kind)
     return {"error": {"message": str(error), "type": kind, "param": error.field, "code": code}}
-
-
-def describe_logprobs(logprobs: Iterable[Logprob]) -> list[dict[str, Any]]:
-    def describe(entry: Logprob) -> dict[str, Any]:
-        return {"token": entry.token, "logprob": entry.logprob, "bytes": list(entry.utf8 or entry.token.encode())}
-
-    return [describe(entry) | {"top_logprobs": list(map(describe, entry.alternatives))} for entry in logprobs]
