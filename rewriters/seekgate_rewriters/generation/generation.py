@@ -157,7 +157,8 @@ class Generation:
             raise _OutOfTokensError
         # Under a grammar, markup can only be part of a JSON string.
         parser = plan.dialect.parser({} if schema else plan.tools, self._start)
-        request = EngineRequest(prompt, room, self._options, stop, JsonSchema(schema.json) if schema else None)
+        constraint = JsonSchema(schema.json) if schema else None
+        request = EngineRequest(prompt, room, self._options, stop, constraint=constraint)
         stops = StopStrings(plan.request.stop) if plan.request.stop else None
         segment = Segment(request, parser, stops, prefill="".join(prefill), event_filter=event_filter)
         self.started.append(segment)

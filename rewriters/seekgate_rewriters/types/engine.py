@@ -45,6 +45,8 @@ class EngineRequest(msgspec.Struct, frozen=True):
     constraint: Constraint | None = None
     constraint_is_optional: bool = False
     """The proxy checks the result itself, so an engine that cannot enforce the constraint runs without it."""
+    may_be_halted: bool = False
+    """The proxy may close the request before its last usage, so an engine that can should send usage early."""
 
 
 class EngineOutput(msgspec.Struct, gc=False):
