@@ -6,7 +6,8 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.apis.shared.fields import NULL, CommonFields
+from seekgate_rewriters.apis.shared.fields import CommonFields
+from seekgate_rewriters.apis.shared.output_formats import NULL
 from seekgate_rewriters.errors import BadRequestError
 
 _USE_FORMAT = "this constraint is not supported; use the API's own output format"
