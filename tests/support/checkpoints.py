@@ -51,6 +51,16 @@ def checkpoint(profile):
 
 
 @functools.cache
+def vision_checkpoint(profile="v4.1"):
+    """A folder like `checkpoint`'s, with the image token and a config that shows vision."""
+    folder = Path(tempfile.mkdtemp(prefix="checkpoint-", dir=_folders.name))
+    shutil.copytree(checkpoint("v4.1"), folder, dirs_exist_ok=True)
+    config = {"vision_config": {"num_hidden_layers": 2}} if profile.startswith("v4.1") else {"vision_n_layers": 2}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+@functools.cache
 def reference_tokenizer(profile):
     """The profile's tokenizer in the library that transformers and the engines use."""
     return Tokenizer.from_file(str(checkpoint(profile) / "tokenizer.json"))

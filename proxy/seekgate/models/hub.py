@@ -4,54 +4,50 @@ import re
 from functools import cache
 from pathlib import Path
 
-from seekgate_rewriters import Checkpoint, Tokenizer
 from seekgate_rewriters.errors import SetupError
-from seekgate_rewriters.families.checkpoint import FILES
+from seekgate_rewriters.families.checkpoint import FILES, TOKENIZER_FILES
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FIX = "pass --tokenizer with the checkpoint's folder or hub id, such as deepseek-ai/DeepSeek-V4-Flash"
 
 
-def open_checkpoint(source: str) -> Checkpoint:
+def find_folder(source: str, revision: str | None) -> Path:
+    """`source` is a folder, a file in it, or a hub id. `revision` applies to a hub id."""
     path = Path(source).expanduser()
     if path.exists():
-        return Checkpoint(path if path.is_dir() else path.parent)
+        return (path if path.is_dir() else path.parent).resolve()
     if not _HUB_ID.fullmatch(source):
         raise SetupError(f"there is no folder {source} on this machine; {_FIX}")
-    return Checkpoint(_download(source))
+    return _download(source, revision)
 
 
-def find_checkpoint(engine_paths: list[str]) -> Checkpoint:
-    """The checkpoint at a path or hub id that the engine reports."""
+def choose_source(engine_paths: list[str]) -> str:
+    """Of the paths and hub ids that the engine reports, the one that leads to its checkpoint."""
     for source in engine_paths:
-        if Path(source).is_dir() or Path(source).with_name("tokenizer.json").is_file():
-            return open_checkpoint(source)
+        if Path(source).is_dir() or any(Path(source).with_name(name).is_file() for name in TOKENIZER_FILES):
+            return source
     for source in engine_paths:
         if _HUB_ID.fullmatch(source) and not source.endswith(".gguf"):
-            return open_checkpoint(source)
+            return source
     raise SetupError(f"the engine's tokenizer ({', '.join(engine_paths)}) is not on this machine; {_FIX}")
 
 
-def load_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
-    """Models that share a tokenizer file share its memory."""
-    file = checkpoint.tokenizer_file.resolve()
-    return _load_tokenizer(file, file.stat().st_mtime_ns)
-
-
 @cache
-def _load_tokenizer(file: Path, _version: int) -> Tokenizer:
-    return Tokenizer(file)
-
-
-@cache
-def _download(hub_id: str) -> Path:
-    from huggingface_hub import snapshot_download  # slow to import, and not needed with a folder
+def _download(hub_id: str, revision: str | None) -> Path:
+    # These are slow to import, and not needed with a folder.
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
     try:
-        return Path(snapshot_download(hub_id, allow_patterns=list(FILES)))
+        return Path(snapshot_download(hub_id, revision=revision, allow_patterns=list(FILES)))
     except Exception as error:  # the hub client's network errors have no common base
+        # An engine's own download lacks the files that it has no use for, and only the tokenizer is essential.
+        for name in TOKENIZER_FILES:
+            cached = try_to_load_from_cache(hub_id, name, revision=revision)
+            if isinstance(cached, str):
+                return Path(cached).parent
+        wanted = f"its revision {revision}" if revision else "it"
         raise SetupError(
-            f"{hub_id} is no folder, and the hub did not give it ({type(error).__name__}); {_FIX}"
+            f"{hub_id} is no folder, and the hub did not give {wanted} ({type(error).__name__}); {_FIX}"
         ) from None

@@ -1,16 +1,18 @@
 """A plan's token ids, kept as ready JSON so that a long conversation is joined, not encoded again."""
 
+from array import array
+from collections.abc import Sequence
 from itertools import chain
-from typing import NamedTuple
 
 import msgspec
+import numpy
 import orjson
 
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import ContextOverflowError
-from seekgate_rewriters.families.renderer import render
 from seekgate_rewriters.prompt.plan import Plan
-from seekgate_rewriters.prompt.tokenizer import Ids, Tokenizer
+from seekgate_rewriters.prompt.tokenizer import Tokenizer
+from seekgate_rewriters.types.conversation import Image
 from seekgate_rewriters.types.engine import Prompt, TokenChunk
 
 # Real text has three to five characters a token. Far past that it cannot fit, and is not worth the seconds and
@@ -18,49 +20,74 @@ from seekgate_rewriters.types.engine import Prompt, TokenChunk
 CHARACTERS_PER_TOKEN = 10
 MIN_CHARACTERS = 4_000_000
 
-# Packing a block is the quickest way to learn the size of all its text.
+# Packing a unit is the quickest way to learn the size of all its text. Its function is packed as nothing.
 _pack = msgspec.msgpack.Encoder(enc_hook=lambda function: None).encode
 
 
-def encode_prompt(tokenizer: Tokenizer, pieces: list[str]) -> Prompt:
-    return Prompt([_as_chunk(tokenizer.encode(pieces))])
+def encode_prompt(tokenizer: Tokenizer, pieces: list[str], images: tuple[Image, ...] = ()) -> Prompt:
+    """A prompt that is not worth caching."""
+    return Prompt([_encode_chunk(tokenizer, pieces)], images)
 
 
-def _as_chunk(ids: Ids) -> TokenChunk:
-    return TokenChunk(orjson.dumps(ids, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1], len(ids))
+def refuse_endless_text(characters: int, context_length: int) -> None:
+    if characters > max(MIN_CHARACTERS, CHARACTERS_PER_TOKEN * context_length):
+        raise ContextOverflowError(max(characters // 4, context_length), context_length)
 
 
-class EncodedPrompt(NamedTuple):
+class EncodedPrompt(msgspec.Struct, frozen=True):
     """One plan's prompts, which differ only in their tails."""
 
     tokenizer: Tokenizer
     context_length: int
     first: Prompt
 
-    def ending_in(self, tail: list[str]) -> Prompt:
-        return Prompt([*self.first.chunks[:-1], _as_chunk(self.tokenizer.encode(tail))])
+    def ending_in(self, tail: Sequence[str | list[int]]) -> Prompt:
+        """A list in `tail` holds ids that the model wrote, which are sent back as they are."""
+        return Prompt([*self.first.chunks[:-1], _encode_chunk(self.tokenizer, tail)], self.first.images)
 
 
 class PromptEncoder:
     """A plan's ids as far as the cache has them. `unseen_bytes` tells how much work `encode` will be."""
 
     def __init__(self, plan: Plan, tokenizer: Tokenizer, cache: Cache) -> None:
-        self.plan, self._tokenizer, self._cache = plan, tokenizer, cache
+        self.plan = plan
+        self._tokenizer = tokenizer
+        self._cache = cache
         # A tenant's salt keeps others from timing what it has sent.
-        self._scope = tokenizer, plan.options.get("cache_salt")
-        self._chunks: list[TokenChunk] = cache.find(self._scope, plan.blocks)
-        self._unseen = {at: len(_pack(plan.blocks[at])) for at, chunk in enumerate(self._chunks) if chunk is None}
-        self.unseen_bytes = sum(self._unseen.values()) + sum(map(len, plan.first_tail))
+        self._scope = (tokenizer, plan.options.get("cache_salt"))
+        self._chunks: list[TokenChunk] = cache.find(self._scope, plan.units)
+        self._unseen_sizes = {at: len(_pack(plan.units[at])) for at, chunk in enumerate(self._chunks) if chunk is None}
+        text_bytes = sum(self._unseen_sizes.values()) + sum(map(len, plan.first_tail))
+        self.unseen_bytes = text_bytes + plan.renderer.unit_work * len(self._unseen_sizes)
 
     def encode(self, context_length: int) -> EncodedPrompt:
-        blocks, chunks = self.plan.blocks, self._chunks
-        unseen = [*(render(blocks[at]) for at in self._unseen), self.plan.first_tail]
-        characters = sum(map(len, chain.from_iterable(unseen)))
-        if characters > max(MIN_CHARACTERS, CHARACTERS_PER_TOKEN * context_length):
-            raise ContextOverflowError(max(characters // 4, context_length), context_length)
-        *new_chunks, tail = map(_as_chunk, self._tokenizer.encode_each(unseen))
-        for (at, size), chunk in zip(self._unseen.items(), new_chunks, strict=True):
-            chunks[at] = chunk
+        units = self.plan.units
+        unseen = [units[at].render() for at in self._unseen_sizes]
+        unseen.append(self.plan.first_tail)
+        refuse_endless_text(sum(map(len, chain.from_iterable(unseen))), context_length)
+        *new_chunks, tail = map(_as_chunk, self._tokenizer.encode_packed(unseen))
+        for (at, size), chunk in zip(self._unseen_sizes.items(), new_chunks, strict=True):
+            self._chunks[at] = chunk
             # The key keeps its messages alive, and Python may hold their text in two encodings.
-            self._cache.store(self._scope, blocks[at], chunk, len(chunk.json) + 2 * size)
-        return EncodedPrompt(self._tokenizer, context_length, Prompt([*chunks, tail]))
+            self._cache.store(self._scope, units[at], chunk, len(chunk.json) + 2 * size)
+        return EncodedPrompt(self._tokenizer, context_length, Prompt([*self._chunks, tail], self.plan.images))
+
+
+def _encode_chunk(tokenizer: Tokenizer, items: Sequence[str | list[int]]) -> TokenChunk:
+    ids = array("I")
+    pieces: list[str] = []
+    for item in items:
+        if isinstance(item, str):
+            pieces.append(item)
+        else:
+            ids.extend(tokenizer.encode(pieces))
+            ids.extend(item)
+            pieces = []
+    ids.extend(tokenizer.encode(pieces))
+    return _as_chunk(ids.tobytes())
+
+
+def _as_chunk(packed_ids: bytes) -> TokenChunk:
+    # Only orjson writes ids as JSON without making a Python object of each, and only from a numpy array.
+    ids = numpy.frombuffer(packed_ids, numpy.uint32)
+    return TokenChunk(orjson.dumps(ids, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1], len(ids))

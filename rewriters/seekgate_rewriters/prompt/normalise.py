@@ -1,160 +1,204 @@
-"""Brings a client's messages into a shape that the format can render. No text is lost unless a rewrite says so.
-
-The caller's messages stay as they are. Each step that changes something adds its kind to `rewrites`.
-"""
+"""Brings a client's messages into a shape that the renderer can lay out. No text is lost unless a rewrite says so."""
 
 import re
-from typing import Literal
+from itertools import takewhile
 
 from msgspec.structs import replace
 
-from seekgate_rewriters.families.renderer import Renderer
-from seekgate_rewriters.types.conversation import PART_SEPARATOR, Attachment, Message, Tool, ToolCall
-
-Rewrite = Literal[
-    "attachment_left_out",
-    "billing_line_dropped",
-    "developer_as_system",
-    "hosted_tool_left_out",
-    "reminder_as_system",
-    "results_sorted",
-    "system_added",
-    "system_as_user_text",
-    "system_moved_to_top",
-    "systems_joined",
-    "tools_loaded",
-]
+from seekgate_rewriters.errors import BadRequestError
+from seekgate_rewriters.families.profile import Profile
+from seekgate_rewriters.prompt.attachments import can_show, take_images, with_placeholders
+from seekgate_rewriters.prompt.results import MISSING_RESULT, are_paired, pair_results
+from seekgate_rewriters.prompt.tools import Toolset, choose_tools
+from seekgate_rewriters.types.conversation import PART_SEPARATOR, Image, Message, Role, Tool
+from seekgate_rewriters.types.request import Request
+from seekgate_rewriters.types.rewrite import Rewrite as Rewrite
 
 # Claude Code starts its system prompt with a line that differs between requests, which would defeat the prefix cache.
 _BILLING_LINE = re.compile(r"x-anthropic-billing-header:[^\n]*\n{0,2}")
 _INSTRUCTIONS = ("system", "developer")
 
 
-def normalise(messages: list[Message], format: Renderer, has_sections: bool, rewrites: set[Rewrite]) -> list[Message]:
-    messages = _drop_billing_line(messages, rewrites)
-    messages = _map_roles(messages, format, rewrites)
-    messages = _place_systems(messages, format, rewrites)
-    if has_sections and not (messages and messages[0].role in _INSTRUCTIONS):
-        rewrites.add("system_added")
-        messages.insert(0, Message("system"))
-    _sort_results(messages, rewrites)
-    return messages
+class NormalisedRequest:
+    """A request's messages and tools, rewritten for one profile. The request itself stays as it is.
 
+    Each step replaces `messages` with a new list, and notes in `rewrites` what it changed.
+    """
 
-def leave_out_attachments(messages: list[Message], rewrites: set[Rewrite]) -> list[Message]:
-    """Refusing one would end an agent's conversation for good, since it is sent again with every turn."""
-    if all(type(message.content) is str for message in messages):
-        return messages
-    rewrites.add("attachment_left_out")
-    return [replace(message, content=PART_SEPARATOR.join(map(_as_text, message.parts))) for message in messages]
+    def __init__(self, request: Request, profile: Profile) -> None:
+        self._renderer = profile.renderer
+        self._vision = profile.vision
+        self.messages = request.messages
+        self.rewrites: set[Rewrite] = set()
+        self.images: tuple[Image, ...] = ()
+        # Few conversations have either, and the others are spared the steps for them.
+        unusual = [message for message in self.messages if message.tools or type(message.content) is not str]
+        has_attachments = any(type(message.content) is not str for message in unusual)
+        if has_attachments:
+            self._leave_out_attachments()
+        self.prefix = self._take_prefix(request) if request.continues else None
+        """The start of the answer, if the client gave one."""
+        self.toolset = self._settle_tools(request, in_messages=any(message.tools for message in unusual))
+        self._drop_billing_line()
+        self._pair_results()
+        self._place_instructions()
+        if request.schema or (self.toolset.listed and not self._renderer.lists_tools):
+            self._ensure_leading_instruction()
+        if has_attachments:
+            self._take_images()
 
+    def _leave_out_attachments(self) -> None:
+        """Those in messages that can hold images wait until the order of the messages is settled."""
+        messages = []
+        for message in self.messages:
+            if not (isinstance(message.content, str) or can_show(message, self._vision)):
+                self.rewrites.add("attachment_left_out")
+                message = with_placeholders(message, self._vision)
+            messages.append(message)
+        self.messages = messages
 
-def _as_text(part: str | Attachment) -> str:
-    return part if isinstance(part, str) else f"[{part.kind} left out: this model reads text only]"
+    def _take_images(self) -> None:
+        if self._vision:
+            taken = take_images(self.messages, self._vision)
+            self.messages = taken.messages
+            self.images = taken.images
+            if taken.left_some_out:
+                self.rewrites.add("attachment_left_out")
 
+    def _take_prefix(self, request: Request) -> Message:
+        prefix = self.messages[-1]
+        if prefix.role != "assistant" or prefix.calls:
+            raise BadRequestError("only a last assistant message without tool calls can be continued", "messages")
+        if (request.schema or request.constraint) and prefix.text:
+            raise BadRequestError("an output format cannot be enforced on an answer that is already begun", "messages")
+        self.messages = self.messages[:-1]
+        return prefix
 
-def take_leading_tools(messages: list[Message]) -> tuple[list[Message], tuple[Tool, ...]]:
-    """Tools that are declared among the opening instructions belong with the request's own."""
-    count = next((at for at, message in enumerate(messages) if message.role not in _INSTRUCTIONS), len(messages))
-    tools = tuple(dict.fromkeys(tool for message in messages[:count] for tool in message.tools))
-    if not tools:
-        return messages, ()
-    return without_tools(messages[:count]) + messages[count:], tools
+    def _settle_tools(self, request: Request, in_messages: bool) -> Toolset:
+        declared = request.tools
+        loaded: list[Tool] = []
+        if in_messages:
+            declared += self._take_leading_tools()
+            loaded = [tool for message in self.messages for tool in message.tools]
+        toolset = choose_tools(declared, loaded, request.tool_choice, self._renderer)
+        if request.left_out_tools:
+            # Beside other tools, a hosted one is left out. Alone, it is the point of the request.
+            if not toolset.callable and request.tool_choice.mode != "none":
+                raise BadRequestError(
+                    "tools that run on the provider's servers, such as web search, are not available", "tools"
+                )
+            self.rewrites.add("hosted_tool_left_out")
+        if loaded and set(toolset.listed) >= set(toolset.callable.values()):
+            # The start of the prompt already lists all that may be called.
+            self.messages = _without_tools(self.messages)
+        elif loaded:
+            self._define_loaded_tools()
+        return toolset
 
+    def _take_leading_tools(self) -> tuple[Tool, ...]:
+        """Tools that are declared among the opening instructions belong with the request's own."""
+        leading = list(takewhile(lambda message: message.role in _INSTRUCTIONS, self.messages))
+        self.messages = _without_tools(leading) + self.messages[len(leading) :]
+        return tuple(dict.fromkeys(tool for message in leading for tool in message.tools))
 
-def without_tools(messages: list[Message]) -> list[Message]:
-    """A message that did nothing but declare tools goes with them."""
-    return [replace(m, tools=()) if m.tools else m for m in messages if m.text or m.role == "tool" or not m.tools]
+    def _define_loaded_tools(self) -> None:
+        """Each is defined where it was loaded, so that the start of the prompt stays as the engine cached it."""
+        messages: list[Message] = []
+        waiting_sections = ""
+        defined: set[Tool] = set()
+        for message in self.messages:
+            if waiting_sections and message.role not in ("tool", "user"):
+                messages.append(Message("system", waiting_sections))
+                waiting_sections = ""
+            if new := [tool for tool in dict.fromkeys(message.tools) if tool not in defined]:
+                self.rewrites.add("tools_loaded")
+                defined.update(new)
+                section = self._renderer.loaded_tools_section(new)
+                if message.role == "tool" and self._renderer.late_system == "anywhere":
+                    waiting_sections += section
+                else:
+                    message = _with_section(message, section)
+            messages.append(replace(message, tools=()) if message.tools else message)
+        if waiting_sections:
+            messages.append(Message("system", waiting_sections))
+        self.messages = messages
 
+    def _drop_billing_line(self) -> None:
+        if not self._starts_with_instruction():
+            return
+        first = self.messages[0]
+        if line := _BILLING_LINE.match(first.text):
+            self.rewrites.add("billing_line_dropped")
+            rest = first.text[line.end() :]
+            self.messages = [replace(first, content=rest), *self.messages[1:]] if rest else self.messages[1:]
 
-def announce_tools(messages: list[Message], format: Renderer, rewrites: set[Rewrite]) -> list[Message]:
-    """Defines each loaded tool where it was loaded, so that the start of the prompt stays as the engine cached it."""
-    announced: list[Message] = []
-    waiting: list[str] = []
-    defined: set[Tool] = set()
-    for message in messages:
-        if waiting and message.role not in ("tool", "user"):
-            announced.append(Message("system", "".join(waiting)))
-            waiting.clear()
-        if message.tools and (new := [tool for tool in dict.fromkeys(message.tools) if tool not in defined]):
-            rewrites.add("tools_loaded")
-            defined.update(new)
-            schemas = "\n\n### Updated Tool Schemas\n\n" + format.define_all(new)
-            if message.role == "tool" and format.late_system == "anywhere":
-                waiting.append(schemas)
+    def _pair_results(self) -> None:
+        if are_paired(self.messages):
+            return
+        paired = pair_results(self.messages)
+        if len(paired) > len(self.messages):
+            self.rewrites.add("missing_result_noted")
+        if [message for message in paired if message.content is not MISSING_RESULT] != self.messages:
+            self.rewrites.add("results_sorted")
+        self.messages = paired
+
+    def _place_instructions(self) -> None:
+        roles = {message.role for message in self.messages}
+        if "developer" in roles and not self._renderer.has_developer_role:
+            self._turn_into_system("developer", "developer_as_system")
+        if "latest_reminder" in roles and not self._renderer.has_reminder_role:
+            self._turn_into_system("latest_reminder", "reminder_as_system")
+        if self._renderer.late_system != "anywhere":
+            self._place_systems()
+
+    def _turn_into_system(self, role: Role, rewrite: Rewrite) -> None:
+        self.rewrites.add(rewrite)
+        self.messages = [replace(each, role="system") if each.role == role else each for each in self.messages]
+
+    def _place_systems(self) -> None:
+        late_system = self._renderer.late_system
+        placed: list[Message] = []
+        top: list[str] = []
+        for at, message in enumerate(self.messages):
+            if message.role != "system":
+                placed.append(message)
+            elif not placed:
+                top.append(message.text)
+            elif late_system == "top":
+                self.rewrites.add("system_moved_to_top")
+                top.append(message.text)
+            elif late_system == "after_assistant" and _can_stand_bare(placed[-1], self.messages[at + 1 : at + 2]):
+                placed.append(message)
             else:
-                message = replace(message, content=message.text + schemas)
-        announced.append(replace(message, tools=()) if message.tools else message)
-    return [*announced, Message("system", "".join(waiting))] if waiting else announced
+                # Moving it to the top would rewrite the cached start of the prompt.
+                self.rewrites.add("system_as_user_text")
+                placed.append(Message("user", f"<system-reminder>\n{message.text}\n</system-reminder>"))
+        if len(top) > 1:
+            self.rewrites.add("systems_joined")
+        self.messages = [Message("system", PART_SEPARATOR.join(top)), *placed] if top else placed
+
+    def _ensure_leading_instruction(self) -> None:
+        """The sections for tools and the output schema follow its text."""
+        if not self._starts_with_instruction():
+            self.rewrites.add("system_added")
+            self.messages = [Message("system"), *self.messages]
+
+    def _starts_with_instruction(self) -> bool:
+        return bool(self.messages) and self.messages[0].role in _INSTRUCTIONS
 
 
-def _drop_billing_line(messages: list[Message], rewrites: set[Rewrite]) -> list[Message]:
-    if not (messages and messages[0].role in _INSTRUCTIONS and (line := _BILLING_LINE.match(messages[0].text))):
-        return messages
-    rewrites.add("billing_line_dropped")
-    rest = messages[0].text[line.end() :]
-    return [replace(messages[0], content=rest), *messages[1:]] if rest else messages[1:]
+def _without_tools(messages: list[Message]) -> list[Message]:
+    """A message that did nothing but declare tools goes with them."""
+    kept = [message for message in messages if message.content or message.role == "tool" or not message.tools]
+    return [replace(message, tools=()) if message.tools else message for message in kept]
 
 
-def _map_roles(messages: list[Message], format: Renderer, rewrites: set[Rewrite]) -> list[Message]:
-    missing = {"developer": not format.has_developer_role, "latest_reminder": not format.has_reminder_role}
-    lacking = {message.role for message in messages} & {role for role, lacks in missing.items() if lacks}
-    if not lacking:
-        return messages
-    if "developer" in lacking:
-        rewrites.add("developer_as_system")
-    if "latest_reminder" in lacking:
-        rewrites.add("reminder_as_system")
-    return [replace(message, role="system") if message.role in lacking else message for message in messages]
-
-
-def _place_systems(messages: list[Message], format: Renderer, rewrites: set[Rewrite]) -> list[Message]:
-    if format.late_system == "anywhere":
-        return list(messages)
-    placed: list[Message] = []
-    top: list[str] = []
-    for at, message in enumerate(messages):
-        if message.role != "system":
-            placed.append(message)
-        elif not placed:
-            top.append(message.text)
-        elif format.late_system == "top":
-            rewrites.add("system_moved_to_top")
-            top.append(message.text)
-        elif format.late_system == "after_assistant" and _can_stand_bare(placed[-1], messages[at + 1 : at + 2]):
-            placed.append(message)
-        else:
-            # Moving it to the top would rewrite the cached start of the prompt.
-            rewrites.add("system_as_user_text")
-            placed.append(Message("user", f"<system-reminder>\n{message.text}\n</system-reminder>"))
-    if len(top) > 1:
-        rewrites.add("systems_joined")
-    return [Message("system", "\n\n".join(top)), *placed] if top else placed
+def _with_section(message: Message, section: str) -> Message:
+    if isinstance(message.content, str):
+        return replace(message, content=message.content + section)
+    return replace(message, content=(*message.content, section.removeprefix(PART_SEPARATOR)))
 
 
 def _can_stand_bare(previous: Message, following: list[Message]) -> bool:
     """System text has no marker here, so it needs one on both sides to stay apart from its neighbours."""
     return previous.role == "assistant" and not (following and following[0].role in ("system", "tool"))
-
-
-def _sort_results(messages: list[Message], rewrites: set[Rewrite]) -> None:
-    """Prompts carry no call ids: only its position pairs a result with its call."""
-    calls: tuple[ToolCall, ...] = ()
-    slots: list[int] = []
-    for at, message in enumerate([*messages, Message("system")]):
-        if message.role == "tool":
-            slots.append(at)
-        elif message.role != "user":
-            if len(slots) > 1:
-                _sort_slots(messages, slots, calls, rewrites)
-            slots.clear()
-            calls = message.calls or calls
-
-
-def _sort_slots(messages: list[Message], slots: list[int], calls: tuple[ToolCall, ...], rewrites: set[Rewrite]) -> None:
-    order = {call.id: position for position, call in enumerate(calls)}
-    results = sorted([messages[slot] for slot in slots], key=lambda result: order.get(result.call_id, 0))
-    for slot, result in zip(slots, results, strict=True):
-        if messages[slot] is not result:
-            rewrites.add("results_sorted")
-            messages[slot] = result

@@ -3,35 +3,34 @@
 from dataclasses import dataclass
 from typing import Any
 
-from seekgate_rewriters.errors import BadRequestError
+import msgspec
+
 from seekgate_rewriters.families.dialect import OutputDialect
-from seekgate_rewriters.families.profiles import Profile
-from seekgate_rewriters.families.renderer import Block, Layout, Renderer, render
+from seekgate_rewriters.families.profile import Profile
+from seekgate_rewriters.families.renderer import Layout, Renderer, RenderUnit, render_all
 from seekgate_rewriters.parsing.parser import Start
-from seekgate_rewriters.prompt.normalise import (
-    Rewrite,
-    announce_tools,
-    leave_out_attachments,
-    normalise,
-    take_leading_tools,
-    without_tools,
-)
-from seekgate_rewriters.prompt.tools import choose_tools
-from seekgate_rewriters.types.conversation import Conversation, Message, Tool
+from seekgate_rewriters.prompt.normalise import NormalisedRequest
+from seekgate_rewriters.types.conversation import Conversation, Image, Message, Tool
 from seekgate_rewriters.types.request import Defaults, Request
+from seekgate_rewriters.types.rewrite import Rewrite
+
+# These are always sent, since each engine has defaults of its own.
+_NEUTRAL_SAMPLING = {"temperature": 1.0, "top_p": 1.0}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Plan:
     """A request with every open choice settled, and its prompt laid out."""
 
     request: Request
     renderer: Renderer
     conversation: Conversation
-    blocks: list[Block]
+    units: list[RenderUnit]
     opening: list[str]
-    """The pieces after the blocks: the turn's header, and any prefix of the answer."""
+    """The pieces after the units: the turn's header, and any prefix of the answer."""
     start: Start
+    images: tuple[Image, ...]
+    """One for each image token in the prompt, in the same order."""
     tools: dict[str, Tool]
     """The tools that may be called, under the names that the model may write."""
     thinking_budget: int | None
@@ -44,6 +43,11 @@ class Plan:
         return self.renderer.dialect
 
     @property
+    def call_count(self) -> int:
+        """How many calls the conversation holds already."""
+        return sum(len(message.calls) for message in self.conversation.messages)
+
+    @property
     def forces_call(self) -> bool:
         return self.request.tool_choice.mode == "required"
 
@@ -54,98 +58,86 @@ class Plan:
 
     @property
     def first_tail(self) -> list[str]:
-        """What follows the blocks in the first engine request."""
+        """What follows the units in the first engine request."""
         if self.forces_call and not self.reasons_apart:
             return [*self.opening, *self.dialect.open_calls()]
         return self.opening
 
     def pieces(self) -> list[str]:
-        return [piece for block in self.blocks for piece in render(block)] + self.first_tail
+        """The whole prompt of the first engine request."""
+        return render_all(*self.units) + self.first_tail
+
+
+class _Opening(msgspec.Struct, frozen=True):
+    pieces: list[str]
+    start: Start
 
 
 def make_plan(request: Request, profile: Profile, defaults: Defaults) -> Plan:
-    format = profile.renderer
-    rewrites: set[Rewrite] = {"hosted_tool_left_out"} if request.left_out_tools else set()
-    messages, prefix = _split_prefix(request, leave_out_attachments(request.messages, rewrites))
-    messages, leading_tools = take_leading_tools(messages)
-    loaded: list[Tool] = []
-    for message in messages:
-        if message.tools:
-            loaded += message.tools
-    listed, callable_tools = choose_tools(request.tools + leading_tools, loaded, request.tool_choice, format)
-    # Beside other tools, a hosted one is left out. Alone, it is the point of the request.
-    if request.left_out_tools and not callable_tools and request.tool_choice.mode != "none":
-        raise BadRequestError(
-            "tools that run on the provider's servers, such as web search, are not available", "tools"
-        )
-    if loaded and set(listed) >= set(callable_tools.values()):
-        # The start of the prompt already lists all that may be called.
-        messages = without_tools(messages)
-    elif loaded:
-        messages = announce_tools(messages, format, rewrites)
+    normalised = NormalisedRequest(request, profile)
     conversation = Conversation(
-        normalise(messages, format, bool(listed or request.schema), rewrites),
-        listed,
-        request.schema,
-        _resolve_thinking(request, profile, defaults),
-        request.effort or defaults.reasoning_effort,
-        request.template_variables,
+        messages=normalised.messages,
+        tools=normalised.toolset.listed,
+        schema=request.schema,
+        thinking=resolve_thinking(request, profile, defaults),
+        effort=request.effort or defaults.reasoning_effort,
+        template_variables=request.template_variables,
     )
-    layout = format.lay_out(conversation)
+    layout = profile.renderer.lay_out(conversation)
     budget = defaults.thinking_budget if request.thinking_budget is None else request.thinking_budget
-    opening, start = _open_turn(layout, format.dialect, prefix, _steers(request, budget))
-    options = {"temperature": defaults.temperature, "top_p": defaults.top_p} | request.options
-    max_tokens = request.max_tokens or defaults.max_tokens
+    opening = _open_turn(layout, profile.dialect, normalised.prefix, _steers(request, budget))
     return Plan(
-        request,
-        format,
-        conversation,
-        layout.blocks,
-        opening,
-        start,
-        callable_tools,
-        budget,
-        max_tokens,
-        options,
-        rewrites,
+        request=request,
+        renderer=profile.renderer,
+        conversation=conversation,
+        units=[RenderUnit(u[0], u[1:]) if isinstance(u, tuple) else u for u in layout.units],
+        opening=opening.pieces,
+        start=opening.start,
+        images=normalised.images,
+        tools=normalised.toolset.callable,
+        thinking_budget=budget,
+        max_tokens=request.max_tokens or defaults.max_tokens,
+        options=_resolve_options(request, profile, defaults),
+        rewrites=normalised.rewrites | layout.rewrites,
     )
+
+
+def resolve_thinking(request: Request, profile: Profile, defaults: Defaults) -> bool | None:
+    """Whether the model will think. None leaves that to its chat template."""
+    if profile.thinking in ("never", "always"):
+        return profile.thinking == "always"
+    if request.thinking is not None:
+        return request.thinking
+    if request.silence_means_no_thinking and defaults.messages_thinking == "off":
+        return False
+    if defaults.thinking is not None:
+        return defaults.thinking
+    return None if profile.thinking == "unknown" else profile.thinking == "on"
+
+
+def _resolve_options(request: Request, profile: Profile, defaults: Defaults) -> dict[str, Any]:
+    options = _NEUTRAL_SAMPLING | profile.sampling
+    if defaults.temperature is not None:
+        options["temperature"] = defaults.temperature
+    if defaults.top_p is not None:
+        options["top_p"] = defaults.top_p
+    return options | request.options
 
 
 def _steers(request: Request, budget: int | None) -> bool:
-    return request.tool_choice.mode == "required" or request.schema is not None or budget is not None
+    has_form = request.schema is not None or request.constraint is not None
+    return has_form or request.tool_choice.mode == "required" or budget is not None
 
 
-def _resolve_thinking(request: Request, profile: Profile, defaults: Defaults) -> bool | None:
-    if profile.thinking in ("never", "always"):
-        return profile.thinking == "always"
-    if request.thinking is None and request.silence_means_no_thinking and defaults.messages_thinking == "off":
-        return False
-    usual = None if profile.thinking == "unknown" else profile.thinking == "on"
-    return next((switch for switch in (request.thinking, defaults.thinking) if switch is not None), usual)
-
-
-def _split_prefix(request: Request, messages: list[Message]) -> tuple[list[Message], Message | None]:
-    if not request.continues:
-        return messages, None
-    prefix = messages[-1]
-    if prefix.role != "assistant" or prefix.calls:
-        raise BadRequestError("only a last assistant message without tool calls can be continued", "messages")
-    if request.schema and prefix.text:
-        raise BadRequestError("an output format cannot be enforced on an answer that is already begun", "messages")
-    return messages[:-1], prefix
-
-
-def _open_turn(
-    layout: Layout, dialect: OutputDialect, prefix: Message | None, steered: bool
-) -> tuple[list[str], Start]:
-    reasoning, text = (prefix.reasoning, prefix.text) if prefix else ("", "")
-    opening = layout.opening
-    if layout.start == "undecided" and (reasoning or (steered and not text)):
-        opening = [*opening, *dialect.open_reasoning()]
+def _open_turn(layout: Layout, dialect: OutputDialect, prefix: Message | None, is_steered: bool) -> _Opening:
+    reasoning = prefix.reasoning if prefix else ""
+    answer = prefix.text if prefix else ""
+    pieces = layout.opening
+    if layout.start == "undecided" and (reasoning or (is_steered and not answer)):
+        # Reasoning that is given, bounded or followed by a prefill cannot be left for the model to open.
+        pieces = [*pieces, *dialect.open_reasoning()]
     elif layout.start != "reasoning":
-        return [*opening, text], "mid_answer" if text else "content"
-    return (
-        ([*opening, reasoning, *dialect.close_reasoning(), *dialect.open_answer(), text], "mid_answer")
-        if text
-        else ([*opening, reasoning], "reasoning")
-    )
+        return _Opening([*pieces, answer], "mid_answer" if answer else "content")
+    if not answer:
+        return _Opening([*pieces, reasoning], "reasoning")
+    return _Opening([*pieces, reasoning, *dialect.close_reasoning(), *dialect.open_answer(), answer], "mid_answer")

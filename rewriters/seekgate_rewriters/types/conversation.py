@@ -12,7 +12,7 @@ Role = Literal["system", "developer", "user", "assistant", "tool", "latest_remin
 ToolKind = Literal["function", "custom", "search"]
 # As the client said it. Each family maps these to the levels that it has.
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"] | int
-AttachmentKind = Literal["Image", "Audio", "Video", "File", "Server tool activity"]
+AttachmentKind = Literal["Image", "Audio", "Video", "File", "Server tool activity", "Earlier history"]
 
 PART_SEPARATOR = "\n\n"
 
@@ -43,7 +43,10 @@ class ToolCall(msgspec.Struct, frozen=True, gc=False):
 
 
 class Attachment(msgspec.Struct, frozen=True, gc=False):
-    """A part of a message that is not text. Normalising turns it into the model's image token or a placeholder."""
+    """A part of a message that is not text.
+
+    In a normalised conversation, each one stands for the next of the prompt's images, and has no bytes of its own.
+    """
 
     kind: AttachmentKind
     base64: str = ""
@@ -90,7 +93,8 @@ class Image(msgspec.Struct, frozen=True, gc=False):
     """An image that goes to the engine with the prompt."""
 
     media_type: str
-    base64: str
+    base64: bytes
+    """Safe to write inside a JSON string as it is."""
     tokens: int
     """How many positions the engine expands its one token to."""
 

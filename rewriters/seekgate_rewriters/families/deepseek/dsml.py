@@ -6,13 +6,16 @@ from typing import Any
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.families.deepseek.markers import ASSISTANT, BOS, DSML, END_THINK, EOS, THINK, USER, markup
 from seekgate_rewriters.families.deepseek.output import DsmlDialect
-from seekgate_rewriters.families.renderer import Renderer, joined
+from seekgate_rewriters.families.deepseek.shared import DeepSeekRenderer
+from seekgate_rewriters.families.renderer import joined
 from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.types.marker import Marker
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DsmlRenderer(Renderer):
+class DsmlRenderer(DeepSeekRenderer):
+    """The tools section and the assistant's turn of every DSML format."""
+
     dialect: DsmlDialect
     preamble: str
     """Has `{block}`, `{call}`, `{example}` and `{tools}` to fill in."""
@@ -21,19 +24,22 @@ class DsmlRenderer(Renderer):
     def markers(self) -> tuple[Marker, ...]:
         return BOS, EOS, USER, ASSISTANT, THINK, END_THINK, DSML
 
-    def describe_tools(self, tools: tuple[Tool, ...]) -> list[str]:
-        block, call, parameter = (
-            DSML + tag for tag in (self.dialect.block_tag, self.dialect.call_tag, self.dialect.parameter_tag)
-        )
+    def tools_section(self, tools: tuple[Tool, ...]) -> list[str]:
+        call = DSML + self.dialect.call_tag
+        parameter = DSML + self.dialect.parameter_tag
         example = (
             f'<{parameter} name="$PARAMETER_NAME" string="true|false">$PARAMETER_VALUE</{parameter}>\n...\n</{call}>'
         )
-        before, after = self.preamble.format(block=block, call=call, example=example, tools="\0").split("\0")
+        before, after = self.preamble.split("{tools}")
+        before = before.format(block=DSML + self.dialect.block_tag, call=call, example=example)
         return ["\n\n", *markup(before), self.define_all(tools), after, "\n"]
 
-    def assistant(self, message: Message, thinks: bool, has_header: bool = False) -> list[str]:
-        pieces = [] if has_header else header(thinks)
-        pieces += [message.reasoning, END_THINK, message.text] if thinks else [message.text]
+    def assistant_turn(self, message: Message, thinks: bool) -> list[str]:
+        return [*header(thinks), *self.assistant_body(message, thinks)]
+
+    def assistant_body(self, message: Message, thinks: bool) -> list[str]:
+        """What follows the header."""
+        pieces = [message.reasoning, END_THINK, message.text] if thinks else [message.text]
         if message.calls:
             calls = joined("\n", map(self._call, message.calls))
             pieces += [*self.dialect.open_calls(), *calls, "\n</", DSML, f"{self.dialect.block_tag}>"]
@@ -52,10 +58,12 @@ class DsmlRenderer(Renderer):
         ]
 
     def _parameter(self, key: str, value: Any) -> list[str]:
-        is_string, text = ("true", value) if isinstance(value, str) else ("false", jsontext.dumps(value))
+        is_string = "true" if isinstance(value, str) else "false"
+        text = value if isinstance(value, str) else jsontext.dumps(value)
         tag = self.dialect.parameter_tag
         return ["<", DSML, f'{tag} name="{key}" string="{is_string}">', text, "</", DSML, f"{tag}>"]
 
 
 def header(thinks: bool) -> list[str]:
+    """What opens an assistant's turn."""
     return [ASSISTANT, THINK if thinks else END_THINK]

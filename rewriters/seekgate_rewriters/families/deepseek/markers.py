@@ -22,6 +22,10 @@ OUTPUTS = Marker("<｜tool▁outputs▁begin｜>")
 END_OUTPUTS = Marker("<｜tool▁outputs▁end｜>")
 OUTPUT = Marker("<｜tool▁output▁begin｜>")
 END_OUTPUT = Marker("<｜tool▁output▁end｜>")
+IMAGE = Marker("<｜deepseek_image｜>")
+FIM_BEGIN = Marker("<｜fim▁begin｜>")
+FIM_HOLE = Marker("<｜fim▁hole｜>")
+FIM_END = Marker("<｜fim▁end｜>")
 
 OUTPUT_MARKERS = THINK, END_THINK, DSML, CALLS, END_CALLS, CALL, END_CALL, CALL_SEPARATOR
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 
 from seekgate_rewriters.families.deepseek.dsml import DsmlRenderer, header
 from seekgate_rewriters.families.deepseek.markers import BOS, END_THINK, THINK, USER
 from seekgate_rewriters.families.deepseek.output import V32, DsmlDialect
-from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, together
+from seekgate_rewriters.families.renderer import LateSystem, Layout, render_all, unit
 from seekgate_rewriters.types.conversation import Conversation, Message, OutputSchema, Tool
 
 _PREAMBLE = """## Tools
@@ -48,33 +49,41 @@ _QUESTIONS = ("user", "developer")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class V32Renderer(DsmlRenderer):
+    """The prompt of V3.2. A question or a run of results ends with the opening of the turn that answers it."""
+
     late_system: LateSystem = "after_assistant"
     has_developer_role: bool = True
     dialect: DsmlDialect = V32
     preamble: str = _PREAMBLE
 
     def lay_out(self, conversation: Conversation) -> Layout:
-        messages, thinking = conversation.messages, bool(conversation.thinking)
-        last_question = max((at for at, message in enumerate(messages) if message.role in _QUESTIONS), default=-1)
-        blocks: list[Block] = [(_start,)]
-        has_header = False
-        for role, group in groupby(enumerate(messages), lambda entry: entry[1].role):
-            run = list(group)
+        messages = conversation.messages
+        thinking = bool(conversation.thinking)
+        last_question = next((at for at in reversed(range(len(messages))) if messages[at].role in _QUESTIONS), 0)
+        units = [unit(_start)]
+        is_turn_open = False
+        at = 0
+        for role, run in groupby(messages, attrgetter("role")):
             if role == "tool":
-                blocks.append((self._results, thinking and run[0][0] > last_question, *(entry[1] for entry in run)))
-                if run[0][0] == 1 and messages[0].role == "system":
-                    blocks[-2:] = [(together, *blocks[-2:])]
-                has_header = True
+                results = tuple(run)
+                units.append(unit(self._results, results, thinking and at >= last_question))
+                if at == 1 and messages[0].role == "system":
+                    # No marker stands between the system text and these results.
+                    units = [unit(render_all, *units)]
+                is_turn_open = True
+                at += len(results)
                 continue
-            for at, message in run:
+            for message in run:
                 thinks = thinking and at >= last_question
                 if role == "assistant":
-                    blocks.append((self.assistant, message, thinks, has_header))
+                    units.append(unit(self.assistant_body if is_turn_open else self.assistant_turn, message, thinks))
+                elif at == 0:
+                    units.append(unit(self._instruction, message, thinks, conversation.tools, conversation.schema))
                 else:
-                    sections = (conversation.tools, conversation.schema) if at == 0 else ((), None)
-                    blocks.append((self._instruction, message, thinks, *sections))
-                has_header = role in _QUESTIONS
-        return Layout(blocks, [] if has_header else header(thinking), "reasoning" if thinking else "content")
+                    units.append(unit(self._instruction, message, thinks, (), None))
+                is_turn_open = role in _QUESTIONS
+                at += 1
+        return Layout(units, [] if is_turn_open else header(thinking), "reasoning" if thinking else "content")
 
     def _instruction(
         self, message: Message, thinks: bool, tools: tuple[Tool, ...], schema: OutputSchema | None
@@ -82,10 +91,10 @@ class V32Renderer(DsmlRenderer):
         sections = self.sections(tools, schema)
         if message.role == "system":
             return [message.text, *sections]
-        lead = "\n\n# The user's message is: " if message.role == "developer" else ""
-        return [USER, *sections, lead, message.text, *header(thinks)]
+        introduction = "\n\n# The user's message is: " if message.role == "developer" else ""
+        return [USER, *sections, introduction, message.text, *header(thinks)]
 
-    def _results(self, thinks: bool, *results: Message) -> list[str]:
+    def _results(self, results: tuple[Message, ...], thinks: bool) -> list[str]:
         each = (f"\n<result>{result.text}</result>" for result in results)
         return ["\n\n<function_results>", *each, "\n</function_results>\n\n", THINK if thinks else END_THINK]
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.families.deepseek.dsml import DsmlRenderer, header
-from seekgate_rewriters.families.deepseek.markers import BOS, LATEST_REMINDER, USER
+from seekgate_rewriters.families.deepseek.markers import BOS, IMAGE, LATEST_REMINDER, USER
 from seekgate_rewriters.families.deepseek.output import V4, DsmlDialect
-from seekgate_rewriters.families.renderer import Block, LateSystem, Layout, joined, render, together
-from seekgate_rewriters.types.conversation import Conversation, Effort, Message, OutputSchema, Tool
+from seekgate_rewriters.families.renderer import LateSystem, Layout, RenderUnit, joined, render_all, unit
+from seekgate_rewriters.types.conversation import PART_SEPARATOR, Conversation, Effort, Message, OutputSchema, Tool
 from seekgate_rewriters.types.marker import Marker
 
 _PREAMBLE = """## Tools
@@ -57,104 +57,134 @@ assumption remains unchecked and no error remains undiscovered.
 
 # As DeepSeek's own API maps them.
 _LEVELS = {"minimal": "low", "low": "low", "medium": "high", "high": "high", "xhigh": "high", "max": "max"}
+_NUMBERS = {"low": 50, "high": 75, "max": 100}
 
-_IN_USER_TURN = ("user", "tool")
-_QUESTIONS = (*_IN_USER_TURN, "developer")
+_ANY_OBJECT = (
+    "\n\nYou are a helpful assistant designed to output JSON.\n## Response Format:\n\nReply with JSON object ONLY."
+)
 
 
-def worded_effort(**texts: str) -> Callable[[Effort], str]:
-    def describe(effort: Effort) -> str:
+def worded_effort(**paragraphs: str) -> Callable[[Effort], str]:
+    """V4's effort text: a paragraph for some levels, and nothing for the others."""
+
+    def effort_text(effort: Effort) -> str:
         if isinstance(effort, int):
             raise BadRequestError("this checkpoint takes low, high or max, not a number", "reasoning_effort")
-        return texts.get(_LEVELS[effort], "")
+        return paragraphs.get(_LEVELS[effort], "")
 
-    return describe
+    return effort_text
 
 
 def numbered_effort(effort: Effort) -> str:
-    number = effort if isinstance(effort, int) else {"low": 50, "high": 75, "max": 100}[_LEVELS[effort]]
+    """V4.1's effort text."""
+    number = effort if isinstance(effort, int) else _NUMBERS[_LEVELS[effort]]
     return f"Reasoning Effort: {number} (range 1-100, the higher the value, the more thorough the reasoning)\n\n"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class V4Renderer(DsmlRenderer):
+    """The prompts of V4 and V4.1, whose encoders differ in these fields."""
+
     late_system: LateSystem = "after_assistant"
     has_developer_role: bool = True
     has_reminder_role: bool = True
     dialect: DsmlDialect = V4
     preamble: str = _PREAMBLE
-    describe_effort: Callable[[Effort], str]
+    effort_text: Callable[[Effort], str]
     system_marker: tuple[Marker, ...] = ()
     system_asks: bool = False
     """A system message after the first counts as a question: it ends old reasoning, and a header follows it."""
     results_end_reasoning: bool = True
     """Without tools, a turn of results alone drops the reasoning before it, as a question does."""
-    any_object: str | None = (
-        "\n\nYou are a helpful assistant designed to output JSON.\n## Response Format:\n\nReply with JSON object ONLY."
-    )
+    any_object_section: str | None = _ANY_OBJECT
+    """What asks for JSON without a schema. None: the usual section does."""
 
     @property
     def markers(self) -> tuple[Marker, ...]:
         return *super().markers, *self.system_marker
 
     def lay_out(self, conversation: Conversation) -> Layout:
-        messages, thinking = conversation.messages, bool(conversation.thinking)
-        reasoning_from = 0 if conversation.tools else self._last_boundary(messages)
-        lead = messages[0] if messages and messages[0].role in ("system", "developer") else None
-        effort = self.describe_effort(conversation.effort or "high") if thinking else None
-        blocks: list[Block] = [(self._start, effort, lead, conversation.tools, conversation.schema)]
-        turn: list[Message] = []
-        has_header = False
-        for at in range(lead is not None, len(messages)):
+        messages = conversation.messages
+        thinking = bool(conversation.thinking)
+        keeps_reasoning_from = 0 if conversation.tools else self._last_boundary(messages)
+        leading = messages[0] if messages and messages[0].role in ("system", "developer") else None
+        effort = self.effort_text(conversation.effort or "high") if thinking else None
+        units = [unit(self._start, effort, leading, conversation.tools, conversation.schema)]
+        user_turn: list[Message] = []
+        # The encoder writes a question's header before any reminders, and the answer straight after them.
+        open_turn: list[RenderUnit] = []
+        for at in range(1 if leading else 0, len(messages)):
             message = messages[at]
-            if message.role in _IN_USER_TURN:
-                turn.append(message)
-                has_header = False
+            role = message.role
+            if open_turn and role not in ("assistant", "latest_reminder"):
+                units += open_turn
+                open_turn = []
+            if role in ("user", "tool"):
+                user_turn.append(message)
                 continue
-            if turn:
-                blocks.append((self._user_turn, *turn))
-                turn = []
-            thinks = thinking and at >= reasoning_from
-            if message.role == "assistant":
-                block = (self.assistant, message, thinks, has_header)
-                blocks.append((together, blocks.pop(), block) if has_header else block)
-                has_header = False
-            elif message.role == "latest_reminder" and at and self._is_question(messages[at - 1], at - 1):
-                # The encoder writes the question's header before the reminder.
-                blocks += [(header, thinks), (self._instruction, message)]
-                has_header = True
+            if user_turn:
+                units.append(unit(_user_turn, *user_turn))
+                user_turn = []
+            thinks = thinking and at >= keeps_reasoning_from
+            if role == "assistant" and open_turn:
+                open_turn.append(unit(self.assistant_body, message, thinks))
+                units.append(unit(render_all, *open_turn))
+                open_turn = []
+            elif role == "assistant":
+                units.append(unit(self.assistant_turn, message, thinks))
+            elif open_turn:
+                open_turn.append(unit(self._instruction, message))
+            elif role == "latest_reminder" and self._follows_question(messages, at):
+                open_turn = [unit(header, thinks), unit(self._instruction, message)]
             else:
-                blocks.append((self._instruction, message))
-                has_header = has_header and message.role == "latest_reminder"
-        if turn:
-            blocks.append((self._user_turn, *turn))
-        opening = render(blocks.pop()) if has_header else header(thinking)
-        return Layout(blocks, opening, "reasoning" if thinking else "content")
+                units.append(unit(self._instruction, message))
+        if user_turn:
+            units.append(unit(_user_turn, *user_turn))
+        opening = render_all(*open_turn) if open_turn else header(thinking)
+        return Layout(units, opening, "reasoning" if thinking else "content")
 
-    def describe_schema(self, schema: OutputSchema) -> str:
-        return self.any_object if self.any_object and not schema.json else super().describe_schema(schema)
+    def schema_section(self, schema: OutputSchema) -> str:
+        if self.any_object_section and not schema.json:
+            return self.any_object_section
+        return super().schema_section(schema)
 
-    def _is_question(self, message: Message, at: int) -> bool:
-        return bool(at and self.system_asks) if message.role == "system" else message.role in _QUESTIONS
+    def _follows_question(self, messages: list[Message], at: int) -> bool:
+        if at == 0:
+            return False
+        previous = messages[at - 1].role
+        if previous == "system":
+            return self.system_asks and at > 1
+        return previous in ("user", "tool", "developer")
 
     def _last_boundary(self, messages: list[Message]) -> int:
+        """Without tools, the reasoning before this message is dropped."""
         roles = {"user", "developer"}
-        roles |= {"system"} if self.system_asks else set()
-        roles |= {"tool"} if self.results_end_reasoning else set()
+        if self.system_asks:
+            roles.add("system")
+        if self.results_end_reasoning:
+            roles.add("tool")
         return next((at for at in reversed(range(len(messages))) if messages[at].role in roles), 0)
 
     def _start(
-        self, effort: str | None, lead: Message | None, tools: tuple[Tool, ...], schema: OutputSchema | None
+        self, effort: str | None, leading: Message | None, tools: tuple[Tool, ...], schema: OutputSchema | None
     ) -> list[str]:
-        pieces = [BOS, *(self.system_marker if lead or effort is not None else ()), effort or ""]
-        if lead:
-            pieces += [USER if lead.role == "developer" else "", lead.text, *self.sections(tools, schema)]
+        pieces = [BOS, *(self.system_marker if leading or effort is not None else ()), effort or ""]
+        if leading:
+            pieces += [USER if leading.role == "developer" else "", leading.text, *self.sections(tools, schema)]
         return pieces
 
     def _instruction(self, message: Message) -> list[str]:
         markers = {"developer": (USER,), "latest_reminder": (LATEST_REMINDER,), "system": self.system_marker}
         return [*markers[message.role], message.text]
 
-    def _user_turn(self, *turn: Message) -> list[str]:
-        each = ([m.text] if m.role == "user" else ["<tool_result>", m.text, "</tool_result>"] for m in turn)
-        return [USER, *joined("\n\n", each)]
+
+def _user_turn(*messages: Message) -> list[str]:
+    return [USER, *joined("\n\n", map(_user_text_or_result, messages))]
+
+
+def _user_text_or_result(message: Message) -> list[str]:
+    if isinstance(message.content, str):
+        pieces = [message.content]
+    else:
+        pieces = joined(PART_SEPARATOR, ([part if isinstance(part, str) else IMAGE] for part in message.content))
+    return pieces if message.role == "user" else ["<tool_result>", *pieces, "</tool_result>"]
