@@ -62,13 +62,13 @@ class Request(msgspec.Struct, kw_only=True):
 
 
 class Defaults(msgspec.Struct, frozen=True):
-    """A model's answers to what a request leaves open."""
+    """A model's answers to what a request leaves open. None leaves it to the checkpoint."""
 
     thinking: bool | None = None
     reasoning_effort: Effort | None = None
     thinking_budget: int | None = None
     max_tokens: int | None = None
-    temperature: float = 1.0
-    top_p: float = 1.0
+    temperature: float | None = None
+    top_p: float | None = None
     messages_thinking: Literal["off", "model"] = "off"
     """What a Messages request without `thinking` gets: no thinking, or what the other APIs get."""
