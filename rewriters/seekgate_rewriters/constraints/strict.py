@@ -1,0 +1,109 @@
+"""A strict tool: the grammar for its arguments, and the check of them."""
+
+import json
+import sys
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from seekgate_rewriters import jsontext
+from seekgate_rewriters.cache import Cache
+from seekgate_rewriters.constraints.gbnf import write_gbnf
+from seekgate_rewriters.constraints.markup import JsonArguments, TaggedArguments
+from seekgate_rewriters.constraints.members import separate
+from seekgate_rewriters.constraints.schema import NoGrammarError, Schema, SchemaReader, properties_of
+from seekgate_rewriters.constraints.structural_tag import write_structural_tag
+from seekgate_rewriters.errors import BadRequestError
+from seekgate_rewriters.types.constraint import CallGrammar, Constraint, JsonSchema
+from seekgate_rewriters.types.conversation import Tool
+
+if TYPE_CHECKING:
+    import jsonschema_rs
+
+MAX_DEFINITION = 200_000
+# A pattern that needs more steps than this for one string counts as not matching.
+_MAX_BACKTRACKING = 100_000
+# Writing a grammar may take this many times the work of copying the tool's definition.
+_WORK_PER_CHARACTER = 40
+_VALIDATOR_BYTES_PER_CHARACTER = 40
+
+# An agent sends the same tools with every turn.
+_cache = Cache(32 << 20)
+
+
+class StrictTool:
+    """A tool whose schema is enforced on calls in one dialect's markup. A schema that cannot be is a bad request."""
+
+    def __init__(self, tool: Tool, markup: JsonArguments | TaggedArguments | None, close_call: str) -> None:
+        self.name = tool.name
+        self.namespace = tool.namespace
+        self._definition = tool.definition
+        self._markup = markup
+        self._close_call = close_call
+        self._validator = _cache.find("validator", [tool.definition])[0] or self._compile_validator()
+
+    def accepts(self, arguments: str) -> bool:
+        value = jsontext.read_object(arguments)
+        return value is not None and self._validator.is_valid(value)
+
+    @cached_property
+    def constraint(self) -> Constraint | None:
+        """What holds the output after `open_call(name)`. None if the arguments can only be checked."""
+        if isinstance(self._markup, TaggedArguments):
+            return self._cached_grammar(self._markup)
+        schema = self._read_schema()
+        if self._markup is None or not schema:
+            return None
+        return JsonSchema(jsontext.dumps({"type": "object"} | schema))
+
+    def _read_schema(self) -> Schema:
+        schema = json.loads(self._definition).get("parameters") or {}
+        if not isinstance(schema, dict):
+            raise self._refusal("has parameters that are not an object")
+        return schema
+
+    def _compile_validator(self) -> "jsonschema_rs.Validator":
+        # The library takes 30 ms and several megabytes to load, and many deployments never see a strict tool.
+        import jsonschema_rs
+
+        if len(self._definition) > MAX_DEFINITION:
+            raise self._refusal(f"has a definition of over {MAX_DEFINITION} characters")
+        try:
+            validator = jsonschema_rs.validator_for(
+                self._read_schema(),
+                offline=True,
+                validate_formats=False,
+                pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=_MAX_BACKTRACKING),
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            reason = str(error).partition("\n")[0][:200]
+            raise self._refusal(f"has an invalid schema: {reason}") from None
+        _cache.store("validator", self._definition, validator, _VALIDATOR_BYTES_PER_CHARACTER * len(self._definition))
+        return validator
+
+    def _cached_grammar(self, markup: TaggedArguments) -> CallGrammar | None:
+        scope = (markup, self._close_call)
+        grammar: CallGrammar | None = _cache.find(scope, [self._definition])[0]
+        if grammar is None:
+            try:
+                grammar = self._write_grammar(markup)
+            except NoGrammarError:
+                return None
+            size = sum(map(sys.getsizeof, (self._definition, grammar.structural_tag, grammar.gbnf)))
+            _cache.store(scope, self._definition, grammar, size)
+        return grammar
+
+    def _write_grammar(self, markup: TaggedArguments) -> CallGrammar:
+        schema = self._read_schema()
+        reader = SchemaReader(schema, max_work=_WORK_PER_CHARACTER * len(self._definition))
+        objects = [form for form in reader.forms(schema) if form.type == "object"]
+        properties = properties_of(objects[0].schema) if len(objects) == 1 else None
+        members = None if properties is None else separate(properties, markup.separator)
+        if members is None:
+            raise NoGrammarError
+        return CallGrammar(
+            structural_tag=write_structural_tag(members, reader, markup, self._close_call),
+            gbnf=write_gbnf(members, reader, markup, self._close_call),
+        )
+
+    def _refusal(self, fault: str) -> BadRequestError:
+        return BadRequestError(f"the strict tool {self.name[:100]!r} {fault}", "tools")
