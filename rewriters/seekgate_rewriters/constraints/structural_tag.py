@@ -36,8 +36,8 @@ def _member(member: Member, reader: SchemaReader, markup: TaggedArguments) -> Fo
         if form.type == "string":
             spellings.append(_string(form, string_opener, markup, member.after))
         else:
-            value = {"type": "json_schema", "json_schema": _standalone(form, reader)}
-            value["max_whitespace_cnt"] = _MAX_WHITESPACE
+            schema = _standalone(form, reader)
+            value = {"type": "json_schema", "json_schema": schema, "max_whitespace_cnt": _MAX_WHITESPACE}
             spellings.append(_sequence([_text(json_opener), value, _text(markup.json_closer + member.after)]))
     if not member.property.is_required:
         spellings.append(_text(""))
