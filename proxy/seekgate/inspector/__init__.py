@@ -1,0 +1,1 @@
+"""The inspector: a page that shows recent requests with their prompts and output."""

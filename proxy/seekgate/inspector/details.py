@@ -1,0 +1,131 @@
+"""One request as the page shows it. Decoding a long prompt takes a while, so this runs in a thread."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import Any, Literal
+
+import msgspec
+
+from seekgate.inspector.history import Content, Entry
+from seekgate_rewriters import Tokenizer
+from seekgate_rewriters.types.engine import TokenChunk
+
+# How many tokens of two prompts are shown before and after their first difference.
+_TOKENS_BEFORE = 60
+_TOKENS_AFTER = 240
+# Decoding holds the interpreter's lock, so a long text is decoded in parts of this many tokens.
+_TOKENS_AT_ONCE = 4096
+_WORDS = re.compile(r"\w+|\s+|.")
+
+Change = Literal["removed", "added"]
+
+
+class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A run of text, or one control token."""
+
+    text: str
+    is_marker: bool = False
+    change: Change | None = None
+
+
+def describe_briefly(entry: Entry) -> dict[str, Any]:
+    return {"number": entry.number, "time": entry.time, "summary": entry.summary}
+
+
+def describe(entry: Entry, previous: Entry | None) -> dict[str, Any]:
+    details = describe_briefly(entry) | {"error_message": entry.error_message, "previous": previous and previous.number}
+    content = entry.content
+    if content is None:
+        return details
+    decoder = _Decoder(content.tokenizer)
+    details["prompt"] = [{"tokens": chunk.length, "pieces": decoder.pieces(_ids([chunk]))} for chunk in content.prompt]
+    details["exchanges"] = [
+        {
+            "choice": exchange.choice,
+            "ending": decoder.pieces(_ids(exchange.ending)),
+            "max_tokens": exchange.max_tokens,
+            "constraint": exchange.constraint,
+            "output": decoder.mark(exchange.output),
+        }
+        for exchange in content.exchanges
+    ]
+    details["answers"] = content.answers
+    if "prefix_break" in entry.summary and previous and previous.content:
+        details["difference"] = _difference(previous.content, content, decoder)
+    return details
+
+
+class _Decoder:
+    """Turns ids into pieces. Only a control token's own id is a marker, so text that spells one stays text."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._markers = {token: text for text, token in tokenizer.control_ids.items()}
+
+    def pieces(self, ids: list[int]) -> list[Piece]:
+        pieces = []
+        for are_markers, run in groupby(ids, self._markers.__contains__):
+            if are_markers:
+                pieces += [Piece(self._markers[token], is_marker=True) for token in run]
+            else:
+                pieces.append(Piece("".join(self._decode_in_parts(list(run)))))
+        return pieces
+
+    def mark(self, output: str) -> list[Piece]:
+        """Most engines return text, in which a marker is known only by its spelling."""
+        spelled = sorted((text for text in self._markers.values() if text in output), key=len, reverse=True)
+        if not spelled:
+            return [Piece(output)]
+        parts = re.split(f"({'|'.join(map(re.escape, spelled))})", output)
+        return [Piece(part, is_marker=part in spelled) for part in parts if part]
+
+    def _decode_in_parts(self, ids: list[int]) -> Iterator[str]:
+        start = 0
+        while start < len(ids):
+            # A part must not end inside a character, which has at most four bytes.
+            for end in range(start + _TOKENS_AT_ONCE, start + _TOKENS_AT_ONCE + 4):
+                text = self._tokenizer.decode(ids[start:end])
+                if not text.endswith("\N{REPLACEMENT CHARACTER}"):
+                    break
+            yield text
+            start = end
+
+
+def _ids(chunks: list[TokenChunk]) -> list[int]:
+    return [token for chunk in chunks for token in msgspec.json.decode(b"[%b]" % chunk.json)]
+
+
+def _difference(previous: Content, current: Content, decoder: _Decoder) -> dict[str, Any]:
+    """The text around the first token in which two prompts differ, with the words that were removed and added."""
+    old_ids = _ids(previous.prompt)
+    new_ids = _ids(current.prompt)
+    differing = (at for at, (old, new) in enumerate(zip(old_ids, new_ids, strict=False)) if old != new)
+    position = next(differing, min(len(old_ids), len(new_ids)))
+    window = slice(max(position - _TOKENS_BEFORE, 0), position + _TOKENS_AFTER)
+    old_words = _words(decoder.pieces(old_ids[window]))
+    new_words = _words(decoder.pieces(new_ids[window]))
+    edits = SequenceMatcher(a=old_words, b=new_words, autojunk=False).get_opcodes()
+    # Once the texts agree again, a last edit shows only that the window cut them at different words.
+    if len(edits) > 2 and edits[-1][0] != "equal":
+        edits.pop()
+    pieces = []
+    for kind, old_start, old_end, new_start, new_end in edits:
+        if kind == "equal":
+            pieces += new_words[new_start:new_end]
+        else:
+            pieces += _changed(old_words[old_start:old_end], "removed")
+            pieces += _changed(new_words[new_start:new_end], "added")
+    return {"position": position, "pieces": pieces}
+
+
+def _words(pieces: list[Piece]) -> list[Piece]:
+    words: list[Piece] = []
+    for piece in pieces:
+        words += [piece] if piece.is_marker else map(Piece, _WORDS.findall(piece.text))
+    return words
+
+
+def _changed(words: list[Piece], change: Change) -> list[Piece]:
+    return [Piece(word.text, word.is_marker, change) for word in words]
