@@ -4,14 +4,18 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from seekgate_rewriters import Generation
-from seekgate_rewriters.errors import RequestError
-from seekgate_rewriters.generation.segment import Segment
+from seekgate.telemetry.prefixes import PrefixMatch
+from seekgate_rewriters import Generation, Tokenizer
+from seekgate_rewriters.errors import BadRequestError, RequestError
+from seekgate_rewriters.generation.segment import CallRecord, Segment
 from seekgate_rewriters.prompt.plan import Plan
 from seekgate_rewriters.types.engine import Prompt
 from seekgate_rewriters.types.events import Usage
 
 CLIENT_LEFT = 499  # nginx's status for it
+CANCELLED = "cancelled"
+# The operation of a request that is relayed to `/v1/completions`.
+COMPLETIONS = "completions"
 
 
 @dataclass(slots=True)
@@ -29,8 +33,13 @@ class EngineRequestRecord:
     traceparent: str | None = None
     """Set by telemetry, to take the place of the client's header."""
 
+    @property
+    def grammar_was_dropped(self) -> bool:
+        """Whether the engine was asked for a grammar, and refused or ignored it."""
+        return self.constraint_was_dropped
 
-@dataclass(slots=True)
+
+@dataclass(slots=True, eq=False)
 class RequestRecord:
     """One API request, closed however it ends. Times are from `time.monotonic`."""
 
@@ -47,6 +56,7 @@ class RequestRecord:
     encoded_at: float | None = None
     plan: Plan | None = None
     prompt: Prompt | None = None
+    tokenizer: Tokenizer | None = None
     reasoning_restored: int = 0
     """Earlier turns whose dropped reasoning was found again."""
     reasoning_missing: int = 0
@@ -58,15 +68,30 @@ class RequestRecord:
     status: int = CLIENT_LEFT
     error: RequestError | None = None
     ended_at: float = 0
+    traceparent: str | None = None
+    """Set by telemetry, if the request has a span."""
+    prefix: PrefixMatch | None = None
+    """Set by telemetry, once the prompt goes to the engine."""
 
     @property
     def error_type(self) -> str:
         """Empty on success."""
         if self.error:
             return self.error.kind
-        return "cancelled" if self.status == CLIENT_LEFT else ""
+        if self.status == CLIENT_LEFT:
+            return CANCELLED
+        # An engine's refusal of a relayed completion is passed on as it is.
+        return BadRequestError.kind if self.status >= 400 else ""
 
     @property
     def first_event_at(self) -> float | None:
-        times = [sent.first_event_at for sent in self.engine_requests if sent.first_event_at is not None]
-        return min(times, default=None)
+        first = None
+        for sent in self.engine_requests:
+            if sent.first_event_at is not None and (first is None or sent.first_event_at < first):
+                first = sent.first_event_at
+        return first
+
+    @property
+    def calls(self) -> list[CallRecord]:
+        """The calls that the client got, in all its choices."""
+        return [call for generation in self.generations for call in generation.calls]

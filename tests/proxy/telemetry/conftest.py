@@ -1,0 +1,33 @@
+import pytest
+
+from tests.proxy.server.wire import PATHS
+from tests.support.proxy import proxied_engine
+
+
+@pytest.fixture(scope="package")
+async def shared_proxy_and_engine():
+    async with proxied_engine("v3.2") as pair:
+        yield pair
+
+
+@pytest.fixture
+def proxy(shared_proxy_and_engine):
+    return shared_proxy_and_engine[0]
+
+
+@pytest.fixture
+def engine(shared_proxy_and_engine):
+    engine = shared_proxy_and_engine[1]
+    engine.reset()
+    engine.script = "Hello there."
+    return engine
+
+
+@pytest.fixture(params=PATHS)
+def api(request):
+    return request.param
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "streamed"])
+def stream(request):
+    return request.param
