@@ -4,11 +4,11 @@ The vLLM and llama.cpp rows follow replies from running servers; the SGLang and 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
-from tests.support import engine_requests
+from tests.support import engine_requests, engine_routes
 
 # Speculative decoding, the usual way to run DeepSeek on SGLang, takes these from the context.
 SGLANG_DRAFT_TOKENS = 4
@@ -31,6 +31,15 @@ def logprob_arrays(tokens):
     }
 
 
+def latin_1_logprob_arrays(tokens):
+    def respelled(token):
+        text = token.partial.decode("latin-1")
+        alternatives = tuple((text if other == token.text else other, value) for other, value in token.alternatives)
+        return replace(token, text=text, alternatives=alternatives)
+
+    return logprob_arrays([respelled(token) if token.partial else token for token in tokens])
+
+
 def logprob_entries(tokens):
     def entry(text, logprob):
         return {"token": text, "bytes": list(text.encode()), "logprob": logprob}
@@ -41,6 +50,30 @@ def logprob_entries(tokens):
             for token in tokens
         ]
     }
+
+
+def counts_so_far(usage, written):
+    total = usage["prompt_tokens"] + written
+    return {"usage": {"prompt_tokens": usage["prompt_tokens"], "completion_tokens": written, "total_tokens": total}}
+
+
+def counts_and_cached_so_far(usage, written):
+    return {"usage": usage | counts_so_far(usage, written)["usage"]}
+
+
+def timings_so_far(usage, written):
+    return {"timings": {"cache_n": usage["prompt_tokens_details"]["cached_tokens"], "predicted_n": written}}
+
+
+def speculative_refusal(body):
+    """What TensorRT-LLM says under one-model speculative decoding, with its status: 200 is inside the stream."""
+    if body.get("min_p"):
+        return 400, "min_p requires 'advanced_sampling_mode: full' in the speculative decoding config"
+    if body.get("presence_penalty") or body.get("frequency_penalty"):
+        return 200, "presence_penalty / frequency_penalty require 'enable_penalty: true' in the speculative config"
+    if body.get("logit_bias"):
+        return 200, "embedding_bias is not supported with speculative decoding"
+    return None
 
 
 def drops_special(added_token, request):
@@ -73,6 +106,9 @@ class EngineKind:
     matched_stop_field: str | None = "stop_reason"
     reports_eos_as_stop: bool = False
     usage_with_finish: bool = False
+    early_usage: Callable = counts_so_far  # (final usage, tokens written) -> fields for an event before the last
+    own_route: engine_routes.OwnRoute | None = None
+    adapter_name: str = "{adapter}"
     tokenize_route: str = "/tokenize"
     tokenize_request: type[BaseModel] = engine_requests.TokenizeRequest
     info_routes: Callable = lambda root, context: {}
@@ -91,6 +127,7 @@ KINDS = {
         checks_model=True,
         least_alternatives=1,
         max_logprobs=20,
+        own_route=engine_routes.VLLM_GENERATE,
     ),
     "sglang": EngineKind(
         request=engine_requests.SglangRequest,
@@ -104,6 +141,9 @@ KINDS = {
         ),
         matched_stop_field="matched_stop",
         reports_eos_as_stop=True,
+        logprobs=latin_1_logprob_arrays,
+        own_route=engine_routes.SGLANG_GENERATE,
+        adapter_name="{base}:{adapter}",
         info_routes=lambda root, context: {
             "/model_info": {"model_path": root, "tokenizer_path": root},
             "/server_info": {
@@ -123,6 +163,7 @@ KINDS = {
         overflow_code="context_length_exceeded",
         error=flat_error,
         shows_eos=True,
+        early_usage=counts_and_cached_so_far,
         logprobs_from=1,
         tokenize_route="/_internal/tokenize",
         tokenize_request=engine_requests.TensorRtTokenizeRequest,
@@ -137,6 +178,7 @@ KINDS = {
         logprobs_from=1,
         matched_stop_field=None,
         usage_with_finish=True,
+        early_usage=timings_so_far,
         tokenize_request=engine_requests.LlamaCppTokenizeRequest,
         info_routes=lambda root, context: {
             "/props": {"default_generation_settings": {"n_ctx": context}, "model_path": f"{root}-GGUF/model.gguf"}

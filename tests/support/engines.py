@@ -1,10 +1,11 @@
 """A stand-in for an inference engine, on a real socket, that recites a script and is as strict as the real one."""
 
 import asyncio
+import base64
 import json
 import ssl
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,9 +17,10 @@ from tokenizers import Tokenizer
 
 from tests.support.checkpoints import BOS, EOS, checkpoint, reference_tokenizer
 from tests.support.engine_kinds import KINDS, nested_error
-from tests.support.generation import generate, only_instance
+from tests.support.generation import generate, only_instance, only_text
 
 DONE = b"data: [DONE]\n\n"
+IMAGE_TOKENS = 256
 
 
 def sse(payload):
@@ -38,12 +40,16 @@ async def open_stream(request):
 
 @dataclass
 class EngineRequest:
-    """One request to /v1/completions, as the engine saw it."""
+    """One request for a completion, as the engine saw it. On any route, `body` is in /v1/completions' words."""
 
     body: dict
     headers: CIMultiDictProxy
     tokenizer: Tokenizer = field(repr=False)
     schema: dict | None = None  # the JSON schema that this engine would have enforced
+    grammar: dict | None = None  # any other constraint, under the name of its notation
+    path: str = "/v1/completions"
+    images: list[bytes] = field(default_factory=list, repr=False)
+    adapter: str | None = None
     usage: dict | None = None
     aborted: bool = False
 
@@ -82,22 +88,46 @@ class ScriptedEngine:
     finish         a finish reason to send in place of the true one, such as "abort"
     cached_tokens  the prefix cache hits to report
     constrains     False to ignore schemas, as TensorRT-LLM does without guided decoding
-    fault          an async function of the aiohttp request that answers /v1/completions itself, or returns None
+    fault          an async function of the aiohttp request that answers for a completion itself, or returns None
+    refuses        a function of the request body that gives a refusal's (status, message), or None; 200 is in-stream
     info           the body of each of the engine's own information routes, such as /props, by path
     chat_template  a function from a chat request's body to the prompt that the engine's own endpoint would render
 
+    These can be given at the start too, and `reset()` leaves them:
+
+    own_route      True to offer the engine's own route, which returns ids
+    vision         True to take images on that route, each as `IMAGE_TOKENS` positions
+    adapters       the names of its LoRA adapters
+
     Read `requests` (completions only), `paths` (every route), `active`, and the events `started` and `aborted`.
+    The proxy's probes go to `probes` and not to `requests`, and `fault`, `delay` and `finish` leave them alone.
     The model's `root` is its tokenizer folder. With `tls`, `ca_file` is the authority to trust.
     """
 
     def __init__(
-        self, profile, kind="vllm", context=1 << 20, *, model="deepseek", root=None, key=None, tls=False, end_token=EOS
+        self,
+        profile,
+        kind="vllm",
+        context=1 << 20,
+        *,
+        model="deepseek",
+        root=None,
+        key=None,
+        tls=False,
+        end_token=EOS,
+        own_route=False,
+        vision=False,
+        adapters=(),
     ):
         self.kind = KINDS[kind]
         self.context = context
         self.model = model
         self.key = key
         self.end_token = end_token
+        self.own_route = own_route
+        self.vision = vision
+        self.adapters = adapters
+        self.probes = []
         if isinstance(profile, Path):
             self.tokenizer = Tokenizer.from_file(str(profile / "tokenizer.json"))
             self.root = str(root or profile)
@@ -113,12 +143,21 @@ class ScriptedEngine:
         self.reset()
 
     def reset(self):
-        self.script, self.cuts, self.delay, self.pause = "", "tokens", 0, 0
-        self.finish, self.cached_tokens, self.constrains = None, 0, True
-        self.fault = self.chat_template = None
+        self.script = ""
+        self.cuts = "tokens"
+        self.delay = 0
+        self.pause = 0
+        self.finish = None
+        self.cached_tokens = 0
+        self.constrains = True
+        self.fault = None
+        self.refuses = None
+        self.chat_template = None
         self.info = self.kind.info_routes(self.root, self.context)
-        self.requests, self.paths = [], []
-        self.started, self.aborted = asyncio.Event(), asyncio.Event()
+        self.requests = []
+        self.paths = []
+        self.started = asyncio.Event()
+        self.aborted = asyncio.Event()
 
     @property
     def url(self):
@@ -135,6 +174,8 @@ class ScriptedEngine:
         """Listens; after `stop()`, on the same port again."""
         app = web.Application(client_max_size=1 << 28, middlewares=[self._guard])
         app.router.add_post("/v1/completions", self._completions)
+        if self.kind.own_route:
+            app.router.add_post(self.kind.own_route.path, self._generate)
         app.router.add_post("/v1/chat/completions", self._chat)
         app.router.add_post(self.kind.tokenize_route, self._tokenize)
         app.router.add_get("/v1/models", self._models)
@@ -176,7 +217,9 @@ class ScriptedEngine:
 
     async def _models(self, _):
         card = {"id": self.model, "object": "model", "created": 1, **self.kind.card(self.root, self.context)}
-        return web.json_response({"object": "list", "data": [card]})
+        adapter = card | {"parent": self.model, "max_model_len": None}
+        adapters = [adapter | {"id": name, "root": f"/adapters/{name}"} for name in self.adapters]
+        return web.json_response({"object": "list", "data": [card, *adapters]})
 
     async def _info(self, request):
         return web.json_response(self.info[request.path])
@@ -196,14 +239,31 @@ class ScriptedEngine:
         return web.json_response({"choices": [choice], "usage": self._usage(len(ids), 1), **echo})
 
     async def _completions(self, request):
-        seen = EngineRequest(await request.json(), request.headers, self.tokenizer)
+        return await self._serve(request, EngineRequest(await request.json(), request.headers, self.tokenizer))
+
+    async def _generate(self, request):
+        route = self.kind.own_route
+        if not self.own_route:
+            raise RefusalError("Scale-out endpoints are disabled.", 403, "PermissionDeniedError")
+        asked = validated(route.request, await request.json())
+        images = [base64.b64decode(url.partition(";base64,")[2], validate=True) for url in asked.image_urls()]
+        if images and not self.vision and route.text_only:
+            raise RefusalError(route.text_only)
+        seen = EngineRequest(asked.as_completion(), request.headers, self.tokenizer, path=route.path)
+        seen.images = images if self.vision else []
+        return await self._serve(request, seen)
+
+    async def _serve(self, request, seen):
+        if request.headers.get("X-Request-Id") == "seekgate-probe":
+            self.probes.append(seen)
+            return await self._answer(request, seen, is_probe=True)
         self.requests.append(seen)
         self.started.set()
         self.active += 1
         try:
             if self.fault and (response := await self.fault(request)) is not None:
                 return response
-            return await self._answer(request, seen)
+            return await self._answer(request, seen, is_probe=False)
         except (asyncio.CancelledError, ConnectionError):
             seen.aborted = True
             self.aborted.set()
@@ -211,24 +271,51 @@ class ScriptedEngine:
         finally:
             self.active -= 1
 
-    async def _answer(self, request, seen):
+    async def _answer(self, request, seen, is_probe):
         asked = validated(self.kind.request, seen.body)
-        if self.kind.checks_model and asked.model not in (None, self.model):
-            raise RefusalError(f"The model `{asked.model}` does not exist.", 404, "NotFoundError")
-        prompt_tokens = len(seen.ids)
+        if refusal := self.refuses and self.refuses(seen.body):
+            return await self._refuse(request, *refusal)
+        if (most := self.kind.max_logprobs) and (asked.logprobs or 0) > most:
+            message = f"Requested sample logprobs of {asked.logprobs}, which is greater than max allowed: {most}"
+            return await self._refuse(request, 200, message, code=400)
+        seen.adapter = self._adapter(asked.model) or seen.body.get("lora_path")
+        prompt_tokens = len(seen.ids) + (IMAGE_TOKENS - 1) * len(seen.images)
         limit = self._token_limit(prompt_tokens, asked.max_tokens)
-        seen.schema = asked.schema_to_enforce() if self.constrains else None
-        generation = generate(self._output(seen, asked), self.tokenizer, self.end_token, self.kind, asked, limit)
+        if self.constrains:
+            seen.schema = asked.schema_to_enforce()
+            seen.grammar = asked.grammar_to_enforce()
+        text = self._forced_output(seen, asked)
+        if text is None:
+            text = "Hi" if is_probe else self._scripted_output(seen)
+        generation = generate(text, self.tokenizer, self.end_token, self.kind, asked, limit)
+        if self.finish and not is_probe:
+            generation = replace(generation, finish=self.finish)
         seen.usage = self._usage(prompt_tokens, len(generation.tokens))
         if not asked.stream:
             choice = self._choice(asked, generation.text, generation.tokens) | self._ending(generation)
             return web.json_response(self._reply([choice], usage=seen.usage))
         response = await open_stream(request)
-        await asyncio.sleep(self.delay)
-        for event in self._events(asked, generation, seen.usage):
+        await asyncio.sleep(0 if is_probe else self.delay)
+        events = self._text_events if seen.path == "/v1/completions" else self._id_events
+        for event in events(asked, generation, seen.usage):
             await response.write(event)
             await asyncio.sleep(self.pause)
         return response
+
+    async def _refuse(self, request, status, message, code=None):
+        if status != 200:
+            raise RefusalError(message, status)
+        response = await open_stream(request)
+        await response.write(sse(nested_error(message, code, "BadRequestError")) + DONE)
+        return response
+
+    def _adapter(self, model):
+        for adapter in self.adapters:
+            if model == self.kind.adapter_name.format(base=self.model, adapter=adapter):
+                return adapter
+        if self.kind.checks_model and model not in (None, self.model):
+            raise RefusalError(f"The model `{model}` does not exist.", 404, "NotFoundError")
+        return None
 
     def _token_limit(self, prompt_tokens, max_tokens):
         room = self.context - prompt_tokens
@@ -240,21 +327,27 @@ class ScriptedEngine:
             raise RefusalError(message)
         return min(wanted, room)
 
-    def _output(self, seen, asked):
-        # A bias or a grammar that leaves no choice decides the output; otherwise the script plays the model.
+    def _forced_output(self, seen, asked):
+        """A bias or a grammar that leaves no choice decides the output."""
         if favoured := [int(token) for token, bias in (asked.logit_bias or {}).items() if bias >= 100]:
             return self.tokenizer.decode(favoured[:1], skip_special_tokens=False)
         if forced := only_instance(seen.schema):
             return json.dumps(forced[0])
+        return only_text(seen.grammar)
+
+    def _scripted_output(self, seen):
         return self.script(seen.prompt, seen.body) if callable(self.script) else self.script
 
-    def _events(self, asked, generation, usage):
-        if (most := self.kind.max_logprobs) and (asked.logprobs or 0) > most:
-            message = f"Requested sample logprobs of {asked.logprobs}, which is greater than max allowed: {most}"
-            yield sse(nested_error(message, 400, "BadRequestError")) + DONE
-            return
+    def _id_events(self, asked, generation, usage):
+        yield from map(sse, self.kind.own_route.events(asked, generation.groups(self.cuts), generation.finish, usage))
+        yield DONE
+
+    def _text_events(self, asked, generation, usage):
+        written = 0
         for text, tokens in generation.pieces(self.cuts):
-            yield sse(self._reply([self._choice(asked, text, tokens)]))
+            written += len(tokens)
+            early_usage = self.kind.early_usage(usage, written) if asked.wants_early_usage else {}
+            yield sse(self._reply([self._choice(asked, text, tokens)], **early_usage))
         last = [self._choice(asked, "", []) | self._ending(generation)]
         if self.kind.usage_with_finish:
             yield sse(self._reply(last, usage=usage)) + DONE
@@ -270,7 +363,7 @@ class ScriptedEngine:
 
     def _ending(self, generation):
         name = self.kind.matched_stop_field
-        return {"finish_reason": self.finish or generation.finish} | ({name: generation.matched_stop} if name else {})
+        return {"finish_reason": generation.finish} | ({name: generation.matched_stop} if name else {})
 
     def _reply(self, choices, **extra):
         return {"id": "cmpl-1", "object": "text_completion", "model": self.model, "choices": choices, **extra}

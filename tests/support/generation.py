@@ -1,11 +1,17 @@
 """What an engine makes of a scripted text: tokens, cut short by a stop string or a length limit."""
 
 import itertools
+import re
 from dataclasses import dataclass, replace
 
 from tokenizers.decoders import DecodeStream
 
 CHOSEN_LOGPROB = -0.25
+
+# A byte-level vocabulary spells a printable byte as itself, and the others as the characters from U+0100 up.
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_UNPRINTABLE = [byte for byte in range(256) if byte not in _PRINTABLE]
+_BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {chr(256 + at): byte for at, byte in enumerate(_UNPRINTABLE)}
 
 
 @dataclass(frozen=True)
@@ -13,6 +19,9 @@ class Token:
     text: str
     alternatives: tuple = ()
     logprob: float = CHOSEN_LOGPROB
+    id: int = 0
+    alternative_ids: tuple = ()  # on a route that returns ids, the others are the digits from 1 up
+    partial: bytes | None = None  # its bytes, if they are no whole characters
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,10 @@ class Generation:
     @property
     def text(self):
         return "".join(token.text for token in self.tokens)
+
+    def groups(self, cuts):
+        """The tokens of each stream event, on a route that returns ids."""
+        return [self.tokens] if cuts == "whole" else [[token] for token in self.tokens]
 
     def pieces(self, cuts):
         """Yields the text of each stream event, with the tokens that it reports."""
@@ -38,24 +51,41 @@ class Generation:
 
 def generate(text, tokenizer, end_token, kind, request, limit):
     ids = tokenizer.encode(text, add_special_tokens=False).ids
-    added, decoder = tokenizer.get_added_tokens_decoder(), DecodeStream(skip_special_tokens=False)
-    texts = []
+    added = tokenizer.get_added_tokens_decoder()
+    decoder = DecodeStream(skip_special_tokens=False)
+    count = 0 if request.logprobs is None else max(request.logprobs, kind.least_alternatives)
+    others = [(rank, -1.0 - rank) for rank in range(1, count)]
+    other_texts = [(f"other{rank}", logprob) for rank, logprob in others]
+    other_ids = [(tokenizer.token_to_id(str(rank)), logprob) for rank, logprob in others]
+
+    def token(token_id, text):
+        if not count:
+            return Token(text, id=token_id, partial=_partial_bytes(tokenizer, token_id, request))
+        return Token(
+            text,
+            ((text, CHOSEN_LOGPROB), *other_texts),
+            id=token_id,
+            alternative_ids=((token_id, CHOSEN_LOGPROB), *other_ids),
+            partial=_partial_bytes(tokenizer, token_id, request),
+        )
+
+    tokens = []
     for token_id in ids[:limit]:
+        if token_id in (request.stop_token_ids or ()):
+            return Generation([*tokens, token(token_id, "")], "stop", token_id)
         piece = decoder.step(tokenizer, token_id) or ""
-        texts.append("" if token_id in added and kind.drops(added[token_id], request) else piece)
-    finish, matched = "length", None
-    if len(ids) < limit:
-        texts.append(end_token if kind.shows_eos and not request.skip_special_tokens else "")
-        finish, matched = "stop", tokenizer.token_to_id(end_token) if kind.reports_eos_as_stop else None
-    alternatives = 0 if request.logprobs is None else max(request.logprobs, kind.least_alternatives)
-    tokens = [Token(text, _alternatives(text, alternatives)) for text in texts]
-    return _stopped(Generation(tokens, finish, matched), request.stop)
+        tokens.append(token(token_id, "" if token_id in added and kind.drops(added[token_id], request) else piece))
+    if len(ids) >= limit:
+        return _stopped(Generation(tokens, "length"), request.stop)
+    end_id = tokenizer.token_to_id(end_token)
+    tokens.append(token(end_id, end_token if kind.shows_eos and not request.skip_special_tokens else ""))
+    return _stopped(Generation(tokens, "stop", end_id if kind.reports_eos_as_stop else None), request.stop)
 
 
-def _alternatives(text, count):
-    if not count:
-        return ()
-    return ((text, CHOSEN_LOGPROB), *((f"other{rank}", -1.0 - rank) for rank in range(1, count)))
+def _partial_bytes(tokenizer, token_id, request):
+    if request.logprobs is None or "\ufffd" not in tokenizer.decode([token_id]):
+        return None
+    return bytes(_BYTE_OF[character] for character in tokenizer.id_to_token(token_id))
 
 
 def _stopped(generation, stop):
@@ -81,3 +111,13 @@ def only_instance(schema):
         case {"properties": dict(properties)} if properties and all(map(only_instance, properties.values())):
             return [{name: only_instance(member)[0] for name, member in properties.items()}]
     return []
+
+
+def only_text(grammar):
+    """The one text that a grammar allows, or None if the model has a choice."""
+    match grammar:
+        case {"structural_tag": {"type": "const_string", "value": text}}:
+            return text
+        case {"gbnf": rules} if literal := re.fullmatch(r'root ::= "(\w+)"', rules):
+            return literal[1]
+    return None

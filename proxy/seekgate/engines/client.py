@@ -7,10 +7,15 @@ from typing import Any
 
 import msgspec
 
-from seekgate.engines.kinds import KINDS, EngineKind
-from seekgate.transport.pool import Pool, ResponseHandler
+from seekgate.engines.kinds import KINDS
+from seekgate.engines.kinds.kind import EngineKind
+from seekgate.transport.connection import ResponseHandler
+from seekgate.transport.pool import Pool
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import EngineError, SetupError, UnavailableError
+
+# Tells the proxy's own requests from its clients' in the engine's log.
+PROBE_HEADERS = b"X-Request-Id: seekgate-probe\r\n"
 
 _MAX_ANSWER = 16 << 20
 
@@ -28,12 +33,40 @@ class _Listed(msgspec.Struct):
     meta: _Meta | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ModelCard:
+    """What an engine lists about the model that the proxy uses. A LoRA adapter has its base model's facts."""
+
     kind: EngineKind
     model: str
-    root: str | None
-    context_length: int | None
+    base_model: str
+    """The same as `model`, unless that is an adapter."""
+    root: str | None = None
+    context_length: int | None = None
+    adapters: frozenset[str] = field(default=frozenset(), compare=False)
+    """Every adapter that the engine lists. They come and go without changing the model."""
+
+    @property
+    def adapter(self) -> str | None:
+        return None if self.model == self.base_model else self.model
+
+    @property
+    def request_name(self) -> str:
+        """What selects this model in a request's `model` field."""
+        return self.kind.adapter_name.format(base=self.base_model, adapter=self.adapter) if self.adapter else self.model
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A whole response of an engine."""
+
+    status: int
+    body: bytes
+
+    @property
+    def json(self) -> dict[str, Any]:
+        """Empty if the body is anything but a JSON object."""
+        return jsontext.read_object(self.body.decode(errors="replace")) or {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +94,8 @@ class _Buffered(ResponseHandler):
 
 
 class EngineClient:
+    """The connections to one engine, and the requests by which the proxy learns about it."""
+
     def __init__(self, address: EngineAddress) -> None:
         self.url = address.url
         self._address = address
@@ -70,31 +105,48 @@ class EngineClient:
             raise SetupError(f"backend_ca: {address.ca_file} holds no PEM certificate ({error})") from None
         self.pool = Pool(self.url, address.key, tls)
 
-    async def request_json(self, path: str, body: Any = None, timeout: float = 10) -> tuple[int, dict[str, Any]]:
-        """The status and the JSON object, which is empty if the answer is anything else."""
-        call = _Buffered(timeout)
-        await self.pool.send(call, path, [] if body is None else [msgspec.json.encode(body)])
-        if call.status in (401, 403):
+    async def request(self, path: str, body: Any = None, timeout: float = 10) -> Answer:
+        """A POST of `body` as JSON, or else a GET."""
+        response = _Buffered(timeout)
+        await self.pool.send(response, path, [] if body is None else [msgspec.json.encode(body)], PROBE_HEADERS)
+        if response.status in (401, 403):
             raise SetupError(
                 f"{self.url} refuses the proxy; set backend_key (SEEKGATE_BACKEND_KEY) to the engine's key"
             )
-        return call.status, jsontext.read_object(call.body.decode(errors="replace")) or {}
+        return Answer(response.status, bytes(response.body))
 
     async def card(self) -> ModelCard:
-        status, answer = await self.request_json("/v1/models")
+        address = self._address
+        answer = await self.request("/v1/models")
+        if answer.status == 404 and address.kind:
+            # TensorRT-LLM's older disaggregated server has no list, so the settings must say everything.
+            name = address.model or address.preferred_model or "default"
+            return ModelCard(kind=KINDS[address.kind], model=name, base_model=name)
         try:
-            listed = msgspec.convert(answer.get("data"), list[_Listed])
+            listed = msgspec.convert(answer.json.get("data"), list[_Listed])
         except msgspec.ValidationError:
             listed = []
         if not listed:
-            raise UnavailableError(f"the engine lists no model (GET /v1/models: status {status})")
+            hint = "; if it has no such route, pass --engine" if answer.status == 404 else ""
+            raise UnavailableError(f"the engine lists no model (GET /v1/models: status {answer.status}){hint}")
         entry = self._choose(listed)
-        kind = KINDS.get(self._address.kind or "") or next(
-            (kind for kind in KINDS.values() if kind.owned_by == entry.owned_by), None
+        base = next((other for other in listed if other.id == entry.parent), entry)
+        return ModelCard(
+            kind=self._kind(entry),
+            model=entry.id,
+            base_model=entry.parent or entry.id,
+            root=base.root,
+            context_length=base.max_model_len or (base.meta or _Meta()).n_ctx,
+            adapters=frozenset(other.id for other in listed if other.parent),
         )
-        if kind is None:
-            raise SetupError(f"cannot tell which engine {self.url} is; pass --engine with one of: {', '.join(KINDS)}")
-        return ModelCard(kind, entry.id, entry.root, entry.max_model_len or (entry.meta or _Meta()).n_ctx)
+
+    def _kind(self, entry: _Listed) -> EngineKind:
+        if self._address.kind:
+            return KINDS[self._address.kind]
+        for kind in KINDS.values():
+            if kind.owned_by == entry.owned_by:
+                return kind
+        raise SetupError(f"cannot tell which engine {self.url} is; pass --engine with one of: {', '.join(KINDS)}")
 
     def _choose(self, listed: list[_Listed]) -> _Listed:
         wanted = self._address.model

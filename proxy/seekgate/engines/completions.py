@@ -1,78 +1,154 @@
-"""Completions on an engine whose kind and model are known."""
+"""Completions on an engine whose kind and model are known: which route to take, and what to do when one is refused."""
 
-from collections.abc import Callable
-from typing import Any
+import time
 
 import msgspec
 
-from seekgate.engines.client import EngineClient, ModelCard
-from seekgate.engines.stream import CompletionStream, OnOutput
-from seekgate_rewriters.errors import BadRequestError, EngineError
-from seekgate_rewriters.types.constraint import JsonSchema
-from seekgate_rewriters.types.engine import EngineRequest, Prompt
+from seekgate.engines.client import PROBE_HEADERS, EngineClient, ModelCard
+from seekgate.engines.outputs import join_outputs
+from seekgate.engines.routes.route import EngineRoute, Fields, Target
+from seekgate.engines.stream import CompletionStream, OnOutput, Timeouts
+from seekgate_rewriters.errors import BadRequestError, EngineError, ImageRefusedError, RequestError
+from seekgate_rewriters.types.constraint import Constraint, JsonSchema
+from seekgate_rewriters.types.engine import EngineEnd, EngineOutput, EngineRequest, Prompt
 
 _PROBE_SCHEMA = JsonSchema('{"type": "string", "enum": ["enforced"]}')
+# vLLM answers 403 on a route that is switched off, and a router answers one of the others.
+_ROUTE_IS_GONE = (403, 404, 405, 501)
+_SECONDS_BEFORE_TRYING_AGAIN = 30
+
+
+class Sample(msgspec.Struct, frozen=True):
+    """The whole answer to a probe."""
+
+    text: str
+    end: EngineEnd
 
 
 class Completions:
+    """Runs requests on one model of one engine.
+
+    It starts with `/v1/completions` alone. Probes then set `route` and `image_route` to what else the engine has.
+    """
+
     def __init__(
         self,
         backend: EngineClient,
         card: ModelCard,
-        details: dict[str, Any],
-        markers: list[str],
-        timeouts: tuple[float, float],
+        details: Fields,
+        target: Target,
+        timeouts: Timeouts,
+        greeting: Prompt,
     ) -> None:
-        self.backend, self.card, self.kind = backend, card, card.kind
+        self.backend = backend
+        self.card = card
+        self.kind = card.kind
+        self.target = target
+        self.greeting = greeting
+        """A short prompt for probes."""
+        self.route = self.kind.completions
+        self.image_route: EngineRoute | None = None
         self._timeouts = timeouts
-        self._ignored = self.kind.ignores(details)
-        self._always = {"model": card.model, "stream": True, "stream_options": {"include_usage": True}}
-        self._always |= self.kind.always(markers)
-        self._enforces_constraints = not self.kind.may_ignore_constraints
-
-    def translate(self, options: dict[str, Any]) -> dict[str, Any]:
-        """The request fields for these options. One that the engine would silently ignore is refused."""
-        fields = dict(self._always)
-        for name, value in options.items():
-            # A minimum of none holds on every engine.
-            if name in self._ignored and (name, value) != ("min_tokens", 0):
-                raise BadRequestError(self._ignored[name], name)
-            respell = self.kind.renamed_options.get(name)
-            fields |= respell(value) if respell else {name: value}
-        if fields.get("top_p") == 0:
-            fields |= {"top_p": 1.0, "temperature": 0.0}  # the same in effect, and engines refuse a top_p of 0
-        return fields
+        self._option_rules = self.kind.option_rules(details)
+        self._own_route_gone_until = 0.0
+        self._enforces_constraints: bool | None = None if self.kind.may_ignore_constraints else True
+        """None until a probe has told."""
 
     async def complete(self, request: EngineRequest, on_output: OnOutput, headers: bytes = b"") -> CompletionStream:
-        """Returns when the answer is finished, or `on_output` has stopped it."""
-        fields = self.translate(request.options) | {"max_tokens": request.max_tokens}
-        if request.stop:
-            fields["stop"] = [request.stop]
-        if isinstance(request.constraint, JsonSchema):
-            fields |= self.kind.constrain(msgspec.Raw(request.constraint.json) if request.constraint.json else None)
-        body = b'%b,"prompt":[' % msgspec.json.encode(fields)[:-1], request.prompt.json(), b"]}"
-        completion = CompletionStream(self.kind, request, self._timeouts, on_output)
-        try:
-            await self.backend.pool.send(completion, "/v1/completions", body, headers)
-        except EngineError:
-            # After the finish reason, only the usage can be missing.
-            if completion.finish_reason is None:
-                raise
-        completion.check_finished()
-        return completion
+        """Returns when the answer is finished, or `on_output` has stopped it.
 
-    async def sample(self, request: EngineRequest) -> str:
-        pieces: list[str] = []
-        await self.complete(request, lambda _, output: pieces.append(output.text))
-        return "".join(pieces)
+        A request that is refused before any output is sent again, if another route or no constraint may help.
+        """
+        sent = await self._with_enforceable_constraint(request) if request.constraint else request
+        while True:
+            route = self._route_for(sent.prompt)
+            stream = self._open_stream(route, sent, on_output)
+            stream.constraint_was_dropped = sent is not request
+            try:
+                await self._send(route, sent, stream, headers)
+                return stream
+            except RequestError as error:
+                if stream.has_output:
+                    raise
+                if route is not self.kind.completions and error.engine_status in _ROUTE_IS_GONE:
+                    self._own_route_gone_until = time.monotonic() + _SECONDS_BEFORE_TRYING_AGAIN
+                elif sent.constraint and sent.constraint_is_optional and _may_be_about_grammar(error):
+                    sent = _unconstrained(sent)
+                else:
+                    raise
 
-    async def probe_constraints(self, prompt: Prompt) -> bool:
-        """Whether the engine holds the model to a schema that it has not been shown."""
-        answer = await self.sample(EngineRequest(prompt, 16, constraint=_PROBE_SCHEMA))
-        return answer.strip().startswith('"enforced"')
+    def translate(self, options: Fields) -> Fields:
+        """The options in the engine's spelling. One that the engine would ignore raises `BadRequestError`."""
+        return self._option_rules.translate(options)
 
-    async def require_constraints(self, prompt: Callable[[], Prompt]) -> None:
-        self._enforces_constraints = self._enforces_constraints or await self.probe_constraints(prompt())
+    async def require_constraint(self, constraint: Constraint) -> None:
+        """Raises `BadRequestError` unless the engine can hold its output to such a constraint."""
+        self.route.constrain(constraint)
+        # A failed probe is repeated, because the engine may have been restarted with the fix.
+        self._enforces_constraints = self._enforces_constraints or await self.probe_constraints()
         if not self._enforces_constraints:
             message = f"the engine does not enforce output formats; {self.kind.constraint_fix}"
             raise BadRequestError(message, "response_format")
+
+    async def require_constraints(self, _: object) -> None:
+        await self.require_constraint(_PROBE_SCHEMA)
+
+    async def probe_constraints(self) -> bool:
+        """Whether the engine holds the model to a schema that it has not been shown."""
+        sample = await self.sample(EngineRequest(self.greeting, 16, constraint=_PROBE_SCHEMA))
+        return sample.text.strip().startswith('"enforced"')
+
+    async def sample(self, request: EngineRequest, route: EngineRoute | None = None) -> Sample:
+        """Runs a probe exactly as it is given, with no falling back."""
+        route = route or self._route_for(request.prompt)
+        outputs = [EngineOutput("", [])]
+        stream = self._open_stream(route, request, lambda _, output: outputs.append(output))
+        await self._send(route, request, stream, PROBE_HEADERS)
+        whole = join_outputs(outputs)
+        return Sample(self.target.tokenizer.decode(whole.ids) if whole.ids else whole.text, stream.end)
+
+    async def _with_enforceable_constraint(self, request: EngineRequest) -> EngineRequest:
+        if request.constraint and not request.constraint_is_optional:
+            await self.require_constraint(request.constraint)
+        elif self._enforces_constraints is None:
+            try:
+                self._enforces_constraints = await self.probe_constraints()
+            except BadRequestError:
+                self._enforces_constraints = False
+        return request if self._enforces_constraints else _unconstrained(request)
+
+    def _route_for(self, prompt: Prompt) -> EngineRoute:
+        own_route_is_gone = time.monotonic() < self._own_route_gone_until
+        if not prompt.images:
+            return self.kind.completions if own_route_is_gone else self.route
+        if own_route_is_gone or self.image_route is None:
+            raise ImageRefusedError("the engine has no route that takes images")
+        return self.image_route
+
+    def _open_stream(self, route: EngineRoute, request: EngineRequest, on_output: OnOutput) -> CompletionStream:
+        decoder = route.decoder(request, self.target)
+        return CompletionStream(self.kind, decoder, request.prompt.length, self._timeouts, on_output)
+
+    async def _send(self, route: EngineRoute, request: EngineRequest, stream: CompletionStream, headers: bytes) -> None:
+        options = self._option_rules.translate(request.options)
+        if request.constraint:
+            options |= route.constrain(request.constraint)
+        try:
+            await self.backend.pool.send(stream, route.path, route.body(request, options, self.target), headers)
+        except EngineError as error:
+            await stream.finish(broken_by=error)
+        else:
+            await stream.finish(broken_by=None)
+        finally:
+            stream.abandon()
+
+
+def _unconstrained(request: EngineRequest) -> EngineRequest:
+    return msgspec.structs.replace(request, constraint=None)
+
+
+def _may_be_about_grammar(error: RequestError) -> bool:
+    """vLLM answers 500 if its grammar backend lacks the notation, and TensorRT-LLM's statuses tell nothing."""
+    if type(error) is EngineError:
+        return error.engine_status in (200, 400, 500)
+    return type(error) is BadRequestError

@@ -1,148 +1,175 @@
-"""Reads one streamed completion. Whatever is not a finished answer becomes an error."""
+"""Reads one streamed completion, on any route. Whatever is not a finished answer becomes an error."""
 
+import asyncio
+from collections import deque
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 import msgspec
 
 from seekgate.engines.errors import translate_failure
-from seekgate.engines.kinds import EngineKind
-from seekgate.engines.logprobs import EngineLogprobs
-from seekgate.transport.pool import ResponseHandler
-from seekgate_rewriters.errors import EngineError
-from seekgate_rewriters.types.engine import EngineEnd, EngineOutput, EngineRequest
-from seekgate_rewriters.types.events import Logprob
+from seekgate.engines.kinds.kind import EngineKind
+from seekgate.engines.outputs import join_outputs, slice_output
+from seekgate.engines.routes.route import EventDecoder, FailureEventError
+from seekgate.transport.connection import ResponseHandler
+from seekgate.transport.sse import LineDecoder
+from seekgate_rewriters.errors import EngineError, RequestError
+from seekgate_rewriters.types.engine import EngineEnd, EngineOutput
 
-_MAX_LINE = 16 << 20
-_OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
+_MAX_FAILURE = 64 << 10
+# More than this is worked off over several turns of the event loop, so that other streams keep flowing.
+_MAX_BYTES_AT_ONCE = 32 << 10
 
-
-class _Choice(msgspec.Struct, gc=False):
-    text: str | None
-    finish_reason: str | None = None
-    logprobs: EngineLogprobs | None = None
-
-
-class _PromptDetails(msgspec.Struct):
-    cached_tokens: int | None = None
-
-
-class _Usage(msgspec.Struct):
-    completion_tokens: int | None = None
-    prompt_tokens_details: _PromptDetails | None = None
-
-
-class _Chunk(msgspec.Struct, gc=False):
-    choices: list[_Choice] | None = None
-    usage: _Usage | None = None
-    error: Any = None
-
-
-_decode_chunk = msgspec.json.Decoder(_Chunk).decode
-
-# Takes all the output of one read. It may stop or pause the completion.
+# Takes the next output, which is normally all of one read. It may stop or pause the completion.
 OnOutput = Callable[["CompletionStream", EngineOutput], None]
 
 
-class CompletionStream(ResponseHandler):
-    def __init__(
-        self, kind: EngineKind, request: EngineRequest, timeouts: tuple[float, float], on_output: OnOutput
-    ) -> None:
-        super().__init__(timeouts[0])
-        self.finish_reason: str | None = None
-        self.is_done = False
-        """The engine has closed the stream, so the text being handed over is the last."""
-        self.output_tokens: int | None = None
-        self.cached_tokens: int | None = None
-        self.constraint_was_dropped = False
-        self._alternatives: int | None = request.options.get("logprobs")
-        self._kind, self._prompt_length, self._idle_timeout, self._on_output = (
-            kind,
-            request.prompt.length,
-            timeouts[1],
-            on_output,
-        )
-        self._unread = bytearray()
-        self._is_stream: bool | None = None
+@dataclass(frozen=True, kw_only=True)
+class Timeouts:
+    """How many seconds an engine may stay silent."""
 
-    def receive(self, data: bytes) -> None:
-        if self._is_stream is None:
-            self._is_stream = self.status == 200 and b"event-stream" in self.content_type
-        if not self._is_stream or b"\n" not in data:
-            self._unread += data
-            if len(self._unread) > _MAX_LINE:
-                raise EngineError("the engine sent an endless line")
-            return
-        if self._unread:
-            data = bytes(self._unread) + data
-            self._unread.clear()
-        *lines, rest = data.split(b"\n")
-        if rest:
-            self._unread += rest
-        text, finish_reason, has_event = "", None, False
-        logprobs: list[EngineLogprobs] = []
-        for line in lines:
-            if not line.startswith(b"data:"):
-                if line and line != b"\r" and not line.startswith(_OTHER_FIELDS):
-                    raise self._failure(line.removeprefix(b"error:"))
-                continue
-            try:
-                chunk = _decode_chunk(line[5:])
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                if line[5:].strip() == b"[DONE]":
-                    self.is_done = True
-                    break
-                raise EngineError("the engine sent an event that cannot be read") from None
-            if chunk.error or (chunk.choices is None and chunk.usage is None):
-                raise self._failure(line[5:])
-            has_event = True
-            for choice in chunk.choices or ():
-                text += choice.text or ""
-                if choice.logprobs:
-                    logprobs.append(choice.logprobs)
-                finish_reason = choice.finish_reason or finish_reason
-            if chunk.usage:
-                self._count(chunk.usage)
-        # Only now, so that a fault in this read cannot leave the answer finished without its last text.
-        if finish_reason:
-            self._finish(finish_reason)
-        if has_event:
-            self.seconds_left = self._idle_timeout
-            self._on_output(self, EngineOutput(text, None, self._read(logprobs)))
-        if self.is_done and self.connection:
-            self.connection.end()
+    first_token: float
+    idle: float
+
+
+class CompletionStream(ResponseHandler):
+    """The response to one engine request."""
+
+    finish_reason: str | None = None
+    has_output = False
+    is_done = False
+    """The engine has closed the stream, so the output being handed over is the last."""
+    constraint_was_dropped = False
+
+    _is_event_stream = False
+    _has_end_mark = False
+    _was_stopped = False
+    _failure_body = b""
+    _backlog: "deque[list[bytes]]"
+    _backlog_task: asyncio.Task[None] | None = None
+
+    def __init__(
+        self, kind: EngineKind, decoder: EventDecoder, prompt_length: int, timeouts: Timeouts, on_output: OnOutput
+    ) -> None:
+        super().__init__(timeouts.first_token)
+        self._kind = kind
+        self._decoder = decoder
+        self._prompt_length = prompt_length
+        self._idle_timeout = timeouts.idle
+        self._on_output = on_output
+        self._lines = LineDecoder()
 
     @property
     def end(self) -> EngineEnd:
-        return EngineEnd(self.finish_reason == "length", self.output_tokens, self.cached_tokens)
+        """What the engine has said so far."""
+        decoder = self._decoder
+        return EngineEnd(
+            cut_short=self.finish_reason == "length",
+            output_tokens=decoder.output_tokens,
+            cached_tokens=decoder.cached_tokens,
+            input_tokens=decoder.input_tokens,
+            early_cached_tokens=decoder.early_cached_tokens,
+        )
 
-    def _read(self, logprobs: list[EngineLogprobs]) -> list[Logprob] | None:
-        if self._alternatives is None:
-            return None
-        return [token for group in logprobs for token in group.read(self._alternatives)]
+    def receive(self, data: bytes) -> None:
+        if not self._is_event_stream:
+            if self.status != 200 or b"event-stream" not in self.content_type:
+                self._failure_body += data[: _MAX_FAILURE - len(self._failure_body)]
+                return
+            self._is_event_stream = True
+        if self._backlog_task or len(data) + len(self._lines.partial_line) > _MAX_BYTES_AT_ONCE:
+            self._postpone(self._lines.feed(data))
+            return
+        output = self._decode(self._lines.feed(data))
+        self.is_done = self._has_end_mark
+        if output:
+            self._on_output(self, output)
+        if self.is_done and self.connection:
+            self.connection.end()
 
     def stop(self) -> None:
-        """The proxy has all that it wants."""
-        if self.connection and self.finish_reason is None:
-            self.finish_reason = "stop"
-            self.connection.hang_up()
-
-    def check_finished(self) -> None:
-        if not self._is_stream:
-            raise self._failure(bytes(self._unread))
+        """The proxy has all that it wants. If the engine has finished too, its usage is still read."""
+        self._was_stopped = True
         if self.finish_reason is None:
-            raise EngineError("the engine's stream ended before the answer did")
+            self.finish_reason = "stop"
+            if self.connection:
+                self.connection.hang_up()
 
-    def _finish(self, reason: str) -> None:
-        if reason not in ("stop", "length"):
-            raise EngineError(f"the engine gave up on the request ({reason[:40]})")
-        self.finish_reason = reason
+    async def finish(self, broken_by: EngineError | None) -> None:
+        """Call it when the response is over. It returns only if the answer is whole and all handed over."""
+        if self._backlog_task:
+            await self._backlog_task
+        # After the finish reason, a broken connection can have lost only the usage.
+        if self.finish_reason:
+            return
+        if broken_by:
+            raise broken_by
+        if not self._is_event_stream:
+            raise self._failure(self._failure_body)
+        if self._kind.may_send_no_event and self._has_end_mark and not self.has_output:
+            self.finish_reason = "stop"
+            return
+        raise EngineError("the engine's stream ended before the answer did")
 
-    def _count(self, usage: _Usage) -> None:
-        if usage.completion_tokens is not None:
-            self.output_tokens = max(usage.completion_tokens, 0)
-        if usage.prompt_tokens_details:
-            self.cached_tokens = max(usage.prompt_tokens_details.cached_tokens or 0, 0)
+    def abandon(self) -> None:
+        """Hands over no more output."""
+        if self._backlog_task:
+            self._backlog_task.cancel()
 
-    def _failure(self, body: bytes) -> Exception:
-        return translate_failure(self._kind, self.status, body[:65536], self._prompt_length)
+    def _decode(self, payloads: list[bytes]) -> EngineOutput | None:
+        decoder = self._decoder
+        outputs = []
+        for payload in payloads:
+            try:
+                outputs.append(decoder.decode(payload))
+            except FailureEventError as event:
+                raise self._failure(msgspec.json.encode(event.details) if event.details else payload) from None
+            except (ValueError, msgspec.DecodeError, RecursionError):
+                if payload.strip() != b"[DONE]":
+                    raise self._unreadable(payload) from None
+                self._has_end_mark = True
+                break
+        if not outputs:
+            return None
+        # Only now, so that a fault in this read cannot leave the answer finished without its last text.
+        if reason := decoder.finish_reason:
+            if reason not in ("stop", "length"):
+                raise EngineError(f"the engine gave up on the request ({reason[:40]})")
+            self.finish_reason = reason
+        self.has_output = True
+        self.seconds_left = self._idle_timeout
+        return outputs[0] if len(outputs) == 1 else join_outputs(outputs)
+
+    def _postpone(self, payloads: list[bytes]) -> None:
+        self.pause()
+        if self._backlog_task is None:
+            self._backlog = deque()
+            self._backlog_task = asyncio.create_task(self._work_off_backlog())
+        self._backlog.append(payloads)
+
+    async def _work_off_backlog(self) -> None:
+        try:
+            while self._backlog and not self._has_end_mark:
+                # One event can hold thousands of log probabilities, which take long to convert.
+                output = await asyncio.to_thread(self._decode, self._backlog.popleft())
+                for piece in slice_output(output) if output else ():
+                    if self._was_stopped:
+                        break
+                    self._on_output(self, piece)
+                    await asyncio.sleep(0)
+        except Exception:
+            if self.connection:
+                self.connection.hang_up()
+            raise
+        self._backlog_task = None
+        self.resume()
+        if self._has_end_mark and self.connection:
+            self.connection.end()
+
+    def _unreadable(self, payload: bytes) -> RequestError:
+        if payload.startswith(b"error:"):  # llama.cpp's own field
+            return self._failure(payload.removeprefix(b"error:"))
+        return EngineError("the engine sent an event that cannot be read")
+
+    def _failure(self, body: bytes) -> RequestError:
+        return translate_failure(self._kind, self.status, body[:_MAX_FAILURE], self._prompt_length)

@@ -2,9 +2,10 @@ from dataclasses import dataclass
 
 import pytest
 
+from tests.support.checkpoints import checkpoint
 from tests.support.engine_kinds import KINDS
 from tests.support.engines import ScriptedEngine
-from tests.support.proxy import RunningProxy, proxied_engine
+from tests.support.proxy import RunningProxy, running_proxy
 
 CONTEXT = 2048
 
@@ -31,16 +32,21 @@ class Deployment:
         return self.engine.requests[-1].body
 
 
-@pytest.fixture(scope="session", params=KINDS)
+@pytest.fixture(scope="session", params=[*KINDS, "vllm-generate"])
 async def shared_deployment(request):
+    kind = request.param.removesuffix("-generate")
     # V3.2, because every engine drops its DSML token unless told to keep it.
-    async with proxied_engine("v3.2", request.param, CONTEXT) as (proxy, engine):
-        yield Deployment(request.param, proxy, engine)
+    flags = "--profile", "v3.2", "--tokenizer", checkpoint("v3.2"), "--context-length", CONTEXT
+    async with (
+        ScriptedEngine("v3.2", kind, CONTEXT, own_route=kind != request.param) as engine,
+        running_proxy("--backend", engine.url, *flags) as proxy,
+    ):
+        yield Deployment(kind, proxy, engine)
 
 
 @pytest.fixture
 def deployment(shared_deployment):
-    """The proxy in front of each kind of engine in turn."""
+    """The proxy in front of each kind of engine in turn, and of vLLM's own route."""
     shared_deployment.engine.reset()
     shared_deployment.engine.script = "Hi there."
     return shared_deployment

@@ -1,0 +1,1 @@
+"""The routes on which an engine takes token ids. Each module is one route: its path, its body and its events."""
