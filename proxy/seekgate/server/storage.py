@@ -85,7 +85,7 @@ class RequestStorage:
         if self._thinks is False or not uses_tools(request):
             return request
         self._keeps_reasoning = True
-        dropped = DroppedReasoning(request)
+        dropped = await run_sized(work_size(0, len(request.messages)), partial(DroppedReasoning, request))
         if not dropped.missing:
             return request
         await self._look_up(dropped)

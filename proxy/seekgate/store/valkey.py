@@ -15,6 +15,8 @@ from seekgate.store.base import StoreError, require_room
 
 TIMEOUT_SECONDS = 2
 _MAX_CONNECTIONS = 32
+# The client holds the event loop while it writes or parses one round trip.
+_KEYS_IN_A_ROUND_TRIP = 2000
 
 # Renews the entries that are there, and returns the keys of the others.
 # The keys come as one JSON argument, because the client takes longer over a command for each than a whole turn takes.
@@ -40,11 +42,11 @@ class ValkeyStore:
         self._ttl_ms = math.ceil(ttl * 1000)
 
     async def get(self, owner: str, keys: Sequence[str]) -> list[bytes | None]:
-        if not keys:
-            return []
         prefix = _prefix(owner)
+        values: list[bytes | None] = []
         async with _guarded():
-            values: list[bytes | None] = await self._client.mget([prefix + key for key in keys])
+            for batch in _batches(keys):
+                values += await self._client.mget([prefix + key for key in batch])
         return values
 
     async def put(self, owner: str, new: Mapping[str, bytes], shared: Mapping[str, bytes]) -> None:
@@ -52,13 +54,14 @@ class ValkeyStore:
         prefix = _prefix(owner)
         async with _guarded():
             absent = await self._renew_present(prefix, list(shared)) if shared else []
-            # As a transaction, a full server takes all of the entries or none.
-            writes = self._client.pipeline(transaction=True)
-            for key in absent:
-                writes.set(prefix + key, shared[key], px=self._ttl_ms)
-            for key, value in new.items():
-                writes.set(prefix + key, value, px=self._ttl_ms)
-            await writes.execute()
+            # The new entries name the shared ones, so they go last.
+            entries = {key: shared[key] for key in absent} | dict(new)
+            for batch in _batches(list(entries)):
+                # As a transaction, a full server takes all of the batch or none.
+                writes = self._client.pipeline(transaction=True)
+                for key in batch:
+                    writes.set(prefix + key, entries[key], px=self._ttl_ms)
+                await writes.execute()
 
     async def delete(self, owner: str, keys: Sequence[str]) -> None:
         prefix = _prefix(owner)
@@ -72,6 +75,10 @@ class ValkeyStore:
         """Returns the keys that the server does not have."""
         absent = await self._renew(args=[prefix, self._ttl_ms, msgspec.json.encode(keys)])
         return [key.decode() for key in absent]
+
+
+def _batches(keys: Sequence[str]) -> list[Sequence[str]]:
+    return [keys[start : start + _KEYS_IN_A_ROUND_TRIP] for start in range(0, len(keys), _KEYS_IN_A_ROUND_TRIP)]
 
 
 def _prefix(owner: str) -> str:

@@ -128,9 +128,16 @@ class _AnswerKeys:
                 start = earlier + 1
                 break
         for message in self._messages[start:position]:
-            self._digest.update(_pack((message.role, message.content, message.calls)))
+            self._digest.update(_for_digest(message))
         self._digested = position
         answer = self._digest.copy()
         # Clients trim the text that they send back.
         answer.update(_pack(text.strip()))
         return keys.answer_key(answer.hexdigest())
+
+
+def _for_digest(message: Message) -> bytes:
+    """Field by field, so that a change to `Message` does not change the keys."""
+    parts = [part if isinstance(part, str) else (part.kind, part.base64) for part in message.parts]
+    calls = [(call.name, call.arguments) for call in message.calls]
+    return _pack((message.role, parts, calls))

@@ -77,6 +77,12 @@ async def test_a_write_that_cannot_fit_is_refused_and_evicts_nothing(store):
     assert await store.get("o", ["small"]) == [b"1"]
 
 
+async def test_more_keys_than_go_in_one_round_trip(store):
+    entries = {f"key{number}": b"%d" % number for number in range(2100)}
+    await store.put("o", {}, entries)
+    assert await store.get("o", list(entries)) == list(entries.values())
+
+
 async def test_many_requests_at_once_get_their_own_values(store):
     async def write_and_read(number):
         await store.put("o", {f"key{number}": b"%d" % number}, {"common": b"1"})

@@ -18,7 +18,7 @@ from seekgate_rewriters.state.responses import Content
 from seekgate_rewriters.types.conversation import PART_SEPARATOR, Attachment, Message, ToolCall
 
 _NO_COMPACTION = "remote compaction is not available; in Codex, use a model provider instead of openai_base_url"
-_LEFT_OUT = Message("user", (Attachment("File"),))
+_LEFT_OUT = Message("user", (Attachment("Earlier history"),))
 
 
 class InputItem(msgspec.Struct, frozen=True, gc=False):
