@@ -47,9 +47,9 @@ tests:
   - name: the service's failures count, and the clients' do not
     interval: 1m
     input_series:
-      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="failing"}
+      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="failing", gen_ai_operation_name="chat"}
         values: 0+90x20
-      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="failing", error_type="engine_error"}
+      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="failing", gen_ai_operation_name="chat", error_type="engine_error"}
         values: 0+10x20
       - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="misused", error_type="invalid_request"}
         values: 0+50x20
@@ -62,10 +62,58 @@ tests:
       - alertname: SeekgateRequestsFailing
         eval_time: 15m
         exp_alerts:
-          - exp_labels: {severity: critical, job: seekgate, gen_ai_request_model: failing}
+          - exp_labels: {severity: critical, job: seekgate, gen_ai_request_model: failing, gen_ai_operation_name: chat}
             exp_annotations:
-              summary: 10% of requests for failing fail.
+              summary: 10% of chat requests for failing fail.
               description: The dashboard's error panel shows whether the engine or the proxy is at fault.
+
+  - name: every relayed completion fails, beside a hundred times as much healthy chat
+    interval: 1m
+    input_series:
+      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="m", gen_ai_operation_name="chat"}
+        values: 0+200x20
+      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="m", gen_ai_operation_name="completions", error_type="engine_error"}
+        values: 0+2x20
+    alert_rule_test:
+      - alertname: SeekgateRequestsFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: seekgate, gen_ai_request_model: m, gen_ai_operation_name: completions}
+            exp_annotations:
+              summary: 100% of completions requests for m fail.
+              description: The dashboard's error panel shows whether the engine or the proxy is at fault.
+
+  - name: one engine is stuck from the tenth minute, and every client gives up
+    interval: 1m
+    input_series:
+      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="m", instance="stuck"}
+        values: 0+10x10 100x20
+      - series: gen_ai_client_inference_usage_output_tokens_total{job="seekgate", gen_ai_request_model="m", instance="stuck"}
+        values: 0+1000x10 10000x20
+      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="m", instance="stuck", error_type="cancelled"}
+        values: 0x10 1+2x20
+      - series: gen_ai_client_inference_usage_output_tokens_total{job="seekgate", gen_ai_request_model="m", instance="stuck", error_type="cancelled"}
+        values: 0x30
+      # Its clients close each stream once they have read enough.
+      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="m", instance="impatient", error_type="cancelled"}
+        values: 0+10x30
+      - series: gen_ai_client_inference_usage_output_tokens_total{job="seekgate", gen_ai_request_model="m", instance="impatient", error_type="cancelled"}
+        values: 0+500x30
+      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="m", instance="busy"}
+        values: 0+10x30
+      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="m", instance="busy", error_type="cancelled"}
+        values: 0+10x30
+      - series: gen_ai_server_request_duration_seconds_count{job="seekgate", gen_ai_request_model="m", instance="quiet", error_type="cancelled"}
+        values: 0x12 1x18
+    alert_rule_test:
+      - {alertname: SeekgateEngineStuck, eval_time: 18m}
+      - alertname: SeekgateEngineStuck
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: seekgate, instance: stuck, gen_ai_request_model: m}
+            exp_annotations:
+              summary: Every client of m at stuck gives up without a token.
+              description: The engine takes requests but generates nothing. Look at its queue, and restart it if it hangs.
 
   - name: requests are turned away
     interval: 1m
@@ -84,17 +132,31 @@ tests:
               summary: 25% of requests are refused with 503.
               description: The pods are at max_requests, or an engine is away or full.
 
-  - name: first tokens are slow
+  - name: first tokens after 35 s are slow, and a steady 25 s or a few stragglers are not
     interval: 1m
     input_series:
-      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="slow", le="20"}
-        values: 0+80x25
-      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="slow", le="80"}
+      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="slow", le="20.0"}
+        values: 0+0x25
+      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="slow", le="30.0"}
+        values: 0+0x25
+      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="slow", le="40.0"}
         values: 0+100x25
       - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="slow", le="+Inf"}
         values: 0+100x25
-      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="quick", le="20"}
-        values: 0+99x25
+      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="steady", le="20.0"}
+        values: 0+0x25
+      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="steady", le="30.0"}
+        values: 0+100x25
+      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="steady", le="40.0"}
+        values: 0+100x25
+      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="steady", le="+Inf"}
+        values: 0+100x25
+      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="quick", le="20.0"}
+        values: 0+96x25
+      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="quick", le="30.0"}
+        values: 0+96x25
+      - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="quick", le="40.0"}
+        values: 0+96x25
       - series: gen_ai_server_time_to_first_token_seconds_bucket{job="seekgate", gen_ai_request_model="quick", le="+Inf"}
         values: 0+100x25
     alert_rule_test:
@@ -123,8 +185,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: seekgate, gen_ai_request_model: bad}
             exp_annotations:
-              summary: 20% of tool calls by bad are recovered or cut off.
-              description: Recovered calls point to a wrong profile or damaged weights, and cut-off calls to a low max_tokens.
+              summary: 20% of tool calls by bad are not clean.
+              description: Recovered and undeclared calls point to a wrong profile or damaged weights, and cut-off calls to a low max_tokens.
+
+  - name: one proxy keeps dropping log lines, and another dropped a burst
+    interval: 1m
+    input_series:
+      - {series: 'seekgate_dropped_log_lines_total{job="seekgate", instance="blocked"}', values: 0+50x20}
+      - {series: 'seekgate_dropped_log_lines_total{job="seekgate", instance="burst"}', values: 0x5 900x15}
+    alert_rule_test:
+      - alertname: SeekgateLogLinesDropped
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: seekgate, instance: blocked}
+            exp_annotations:
+              summary: The proxy at blocked is dropping log lines.
+              description: Whatever reads its standard error has stopped or is too slow. Requests are still served.
 
   - name: one proxy is near a full core
     interval: 1m

@@ -21,7 +21,13 @@ ALERT_TESTS = Path(__file__).with_name("alerts_test.yaml")
 RULES = read_yaml(GATEWAY / "files/alerts.yaml")["groups"][0]["rules"]
 DASHBOARD = json.loads((GATEWAY / "files/dashboard.json").read_text())
 PANELS = [panel for panel in DASHBOARD["panels"] if panel["type"] != "row"]
-VARIABLES = {"$namespace": "llm", "$job": "seekgate", "$model": "deepseek", "$__rate_interval": "1m"}
+VARIABLES = {
+    "$namespace": "llm",
+    "$job": "seekgate",
+    "$model": "deepseek",
+    "$client": "team-a",
+    "$__rate_interval": "1m",
+}
 
 CALL = '<｜DSML｜invoke name="read">\n</｜DSML｜invoke>'
 SCRIPTS = {

@@ -18,19 +18,40 @@ groups:
           summary: No seekgate pod can serve {{ $labels.gen_ai_request_model }}.
           description: Its engine does not answer, or its tokenizer did not load. The proxy's log says which.
 
-      # Clients' own mistakes and disconnects are left out.
+      # A stuck engine still answers its health poll, and clients give up long before the proxy's own timeout.
+      # Each pod is judged alone, since a sidecar has an engine of its own.
+      - alert: SeekgateEngineStuck
+        expr: |
+          sum by (namespace, job, instance, gen_ai_request_model) (increase(
+            gen_ai_server_request_duration_seconds_count{job=~".*seekgate.*", error_type="cancelled"}[10m])) >= 3
+          unless
+          sum by (namespace, job, instance, gen_ai_request_model) (increase(
+            gen_ai_server_request_duration_seconds_count{job=~".*seekgate.*", error_type=""}[5m])) > 0
+          unless
+          sum by (namespace, job, instance, gen_ai_request_model) (increase(
+            gen_ai_client_inference_usage_output_tokens_total{job=~".*seekgate.*"}[5m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Every client of {{ $labels.gen_ai_request_model }} at {{ $labels.instance }} gives up without a token.
+          description: The engine takes requests but generates nothing. Look at its queue, and restart it if it hangs.
+
+      # Clients' own mistakes and disconnects are left out. Each API is judged alone, so that a busy one hides no other.
       - alert: SeekgateRequestsFailing
         expr: |
-          sum by (namespace, job, gen_ai_request_model) (rate(gen_ai_server_request_duration_seconds_count{
-            job=~".*seekgate.*", error_type=~"unavailable|engine_error|engine_timeout|internal"}[5m]))
+          sum by (namespace, job, gen_ai_request_model, gen_ai_operation_name) (rate(
+            gen_ai_server_request_duration_seconds_count{
+              job=~".*seekgate.*", error_type=~"unavailable|engine_error|engine_timeout|internal"}[5m]))
           /
-          sum by (namespace, job, gen_ai_request_model) (rate(gen_ai_server_request_duration_seconds_count{
-            job=~".*seekgate.*"}[5m]))
+          sum by (namespace, job, gen_ai_request_model, gen_ai_operation_name) (rate(
+            gen_ai_server_request_duration_seconds_count{job=~".*seekgate.*"}[5m]))
           > 0.05
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of requests for {{ $labels.gen_ai_request_model }} fail."
+          summary: >-
+            {{ $value | humanizePercentage }} of {{ $labels.gen_ai_operation_name }} requests
+            for {{ $labels.gen_ai_request_model }} fail.
           description: The dashboard's error panel shows whether the engine or the proxy is at fault.
 
       # These are turned away before a model is chosen, so the rule above may not see them.
@@ -46,6 +67,7 @@ groups:
           summary: "{{ $value | humanizePercentage }} of requests are refused with 503."
           description: The pods are at max_requests, or an engine is away or full.
 
+      # Another threshold must also be a bound of the histogram's buckets, such as 10, 20 or 40.
       - alert: SeekgateSlowFirstToken
         expr: |
           histogram_quantile(0.95, sum by (namespace, job, gen_ai_request_model, le) (
@@ -68,8 +90,16 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of tool calls by {{ $labels.gen_ai_request_model }} are recovered or cut off."
-          description: Recovered calls point to a wrong profile or damaged weights, and cut-off calls to a low max_tokens.
+          summary: "{{ $value | humanizePercentage }} of tool calls by {{ $labels.gen_ai_request_model }} are not clean."
+          description: Recovered and undeclared calls point to a wrong profile or damaged weights, and cut-off calls to a low max_tokens.
+
+      - alert: SeekgateLogLinesDropped
+        expr: increase(seekgate_dropped_log_lines_total{job=~".*seekgate.*"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The proxy at {{ $labels.instance }} is dropping log lines.
+          description: Whatever reads its standard error has stopped or is too slow. Requests are still served.
 
       - alert: SeekgateSaturated
         expr: rate(process_cpu_seconds_total{job=~".*seekgate.*"}[5m]) > 0.8

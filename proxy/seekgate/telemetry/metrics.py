@@ -13,8 +13,8 @@ from seekgate.telemetry.prefixes import BreakCause, PrefixMatch
 from seekgate.telemetry.record import CANCELLED, COMPLETIONS, RequestRecord
 from seekgate.telemetry.series import Counter, Histogram, Labels
 from seekgate_rewriters import APIS, Cache
-from seekgate_rewriters.prompt.normalise import Rewrite
 from seekgate_rewriters.types.events import CallOutcome, FinishReason, Usage
+from seekgate_rewriters.types.rewrite import Rewrite
 
 _MODEL = "gen_ai_request_model"
 _CALLER = (_MODEL, "client")

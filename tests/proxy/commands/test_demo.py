@@ -1,6 +1,7 @@
 import json
 import shlex
 import subprocess
+import urllib.request
 
 import openai
 
@@ -14,6 +15,11 @@ def test_the_demo_explains_itself_and_keeps_serving():
             while shown[-1] and not shown[-1].startswith("curl "):
                 shown.append(demo.stdout.readline())
             assert "scripted" in shown[0]
+            (inspector,) = [line.split()[-1] for line in shown if "inspector" in line]
+            with urllib.request.urlopen(f"{inspector}/requests") as listing:
+                third, second, first = [entry["summary"] for entry in json.load(listing)]
+            assert second["cached_tokens"] == first["input_tokens"]
+            assert (third["prefix_break"], third["calls"]) == ("system", ["recovered"])
             _, url, *_, body = shlex.split(shown[-1])
             client = openai.OpenAI(base_url=url.removesuffix("/chat/completions"), api_key="none")
             request = json.loads(body)

@@ -122,6 +122,7 @@ async def test_the_log_line_names_who_refused_what(proxy, engine):
     refused = await ask(proxy)
     assert (await records.request_line(proxy, mistyped.headers["X-Request-Id"]))["field"] == "reasoning_effort"
     line = await records.request_line(proxy, refused.headers["X-Request-Id"])
+    assert line["engine_status"] == 429
     assert "input_tokens" not in line
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,9 @@ def write_byte_tokenizer(folder: Path) -> None:
 
 
 def scripted_engine(folder: Path) -> RequestHandler:
+    """The engine's request handler. It reports cached tokens as if it kept its last few prompts."""
     tokenizer = Tokenizer(folder / "tokenizer.json")
+    recent_prompts: deque[str] = deque([""], maxlen=8)
 
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
         if request.path == "/v1/completions":
@@ -43,13 +46,14 @@ def scripted_engine(folder: Path) -> RequestHandler:
 
     async def complete(request: web.BaseRequest) -> web.StreamResponse:
         body = json.loads(await request.content.read())
-        prompt = body.get("prompt")
-        text = scripted_output(
-            tokenizer.decode(prompt) if isinstance(prompt, list) else str(prompt), "response_format" in body
-        )
+        sent = body.get("prompt")
+        prompt = tokenizer.decode(sent) if isinstance(sent, list) else str(sent)
+        cached = max((_shared_start(prompt, recent) for recent in recent_prompts), key=len)
+        recent_prompts.append(prompt)
+        text = scripted_output(prompt, wants_json="response_format" in body)
         for stop in body.get("stop") or ():
             text = text.partition(stop)[0]
-        ids = tokenizer.encode_output(text).tolist()
+        ids = list(tokenizer.encode_output(text))
         finish = "length" if len(ids) > body.get("max_tokens", len(ids)) else "stop"
         ids = ids[: body.get("max_tokens")]
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -62,8 +66,18 @@ def scripted_engine(folder: Path) -> RequestHandler:
         for start in range(0, len(ids), 6):
             await send(tokenizer.decode(ids[start : start + 6]))
             await asyncio.sleep(0.01)
-        await send("", finish, usage={"completion_tokens": len(ids)})
+        usage = {
+            "prompt_tokens": len(tokenizer.encode_output(prompt)),
+            "prompt_tokens_details": {"cached_tokens": len(tokenizer.encode_output(cached))},
+            "completion_tokens": len(ids),
+        }
+        await send("", finish, usage=usage)
         await response.write(b"data: [DONE]\n\n")
         return response
 
     return handle
+
+
+def _shared_start(one: str, other: str) -> str:
+    differing = (at for at, (mine, theirs) in enumerate(zip(one, other, strict=False)) if mine != theirs)
+    return one[: next(differing, len(other))]
