@@ -1,6 +1,7 @@
 """Completions on an engine whose kind and model are known: which route to take, and what to do when one is refused."""
 
 import time
+from typing import Any
 
 import msgspec
 
@@ -80,6 +81,10 @@ class Completions:
     def translate(self, options: Fields) -> Fields:
         """The options in the engine's spelling. One that the engine would ignore raises `BadRequestError`."""
         return self._option_rules.translate(options)
+
+    def spell_option(self, name: str, value: Any) -> Fields:
+        """One option in the engine's spelling, for a request that is otherwise passed on as it is."""
+        return self._option_rules.spell(name, value)
 
     async def require_constraint(self, constraint: Constraint) -> None:
         """Raises `BadRequestError` unless the engine can hold its output to such a constraint."""

@@ -23,15 +23,15 @@ class OptionRules:
     refused: Mapping[str, str] = field(default_factory=dict)
     """The options that it would ignore or fail on, each with the reason."""
 
+    def spell(self, name: str, value: Any) -> Fields:
+        if name in self.refused and value != _OFF.get(name):
+            raise BadRequestError(self.refused[name], name)
+        return self.renamed[name](value) if name in self.renamed else {name: value}
+
     def translate(self, options: Fields) -> Fields:
         fields = dict(self.defaults)
         for name, value in options.items():
-            if name in self.refused and value != _OFF.get(name):
-                raise BadRequestError(self.refused[name], name)
-            if name in self.renamed:
-                fields |= self.renamed[name](value)
-            else:
-                fields[name] = value
+            fields |= self.spell(name, value)
         if fields.get("top_p") == 0:
             fields |= {"top_p": 1.0, "temperature": 0.0}  # the same in effect, and engines refuse a top_p of 0
         return fields
