@@ -1,0 +1,58 @@
+"""Finds the output grammar that a template's model writes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from seekgate_rewriters import jsontext
+from seekgate_rewriters.families.dialect import JsonArguments, OutputDialect
+from seekgate_rewriters.families.templated.probing import rendering
+from seekgate_rewriters.families.templated.renderer import TemplateRenderer
+from seekgate_rewriters.families.templated.rules import Grammar
+from seekgate_rewriters.families.templated.stubs import ANSWER, ARGUMENTS, CALL, QUESTION, RESULT, SYSTEM, TOOL
+from seekgate_rewriters.families.templated.turns import common_start
+from seekgate_rewriters.types.conversation import Conversation
+from seekgate_rewriters.types.events import Arguments, CallEnd, CallStart
+
+
+def detect_grammar(renderer: TemplateRenderer, grammars: Mapping[str, Grammar]) -> str | None:
+    candidates = {name: grammar for name, grammar in grammars.items() if grammar.dialect.has_calls}
+    if renderer.call_shape == "content":
+        return _named_by_instructions(renderer, candidates)
+    for name, grammar in candidates.items():
+        call = _rendered_call(replace(renderer, steps=grammar.rules.steps), grammar.dialect)
+        if _parses_back(grammar.dialect, call):
+            return name
+    return None
+
+
+def _rendered_call(renderer: TemplateRenderer, dialect: OutputDialect) -> str:
+    """From where a turn with a call differs from a turn with an answer, up to the token that ends it."""
+    with_call = rendering(renderer, Conversation([QUESTION, CALL, RESULT]))
+    with_answer = rendering(renderer, Conversation([QUESTION, ANSWER, QUESTION]))
+    call = with_call.removeprefix(common_start(with_call, with_answer)).partition(RESULT.text)[0]
+    for token in (*renderer.dialect.end_tokens, *dialect.end_tokens):
+        call = call.partition(token)[0]
+    return call
+
+
+def _parses_back(dialect: OutputDialect, call: str) -> bool:
+    # Compiling a parser's patterns takes time and memory, so only a dialect whose markup is there is tried.
+    if not any(token in call for token in dialect.preserved_tokens):
+        return False
+    parser = dialect.parser({TOOL.name: TOOL}, "content")
+    events = [*parser.feed(call), *parser.finish(False)]
+    names = [event.name for event in events if isinstance(event, CallStart)]
+    outcomes = [event.outcome for event in events if isinstance(event, CallEnd)]
+    arguments = "".join(event.text for event in events if isinstance(event, Arguments))
+    return names == [TOOL.name] and outcomes == ["clean"] and jsontext.read_object(arguments) == ARGUMENTS
+
+
+def _named_by_instructions(renderer: TemplateRenderer, grammars: Mapping[str, Grammar]) -> str | None:
+    """SmolLM3's template leaves calls out of the history, but shows the model how one begins."""
+    instructions = rendering(renderer, Conversation([SYSTEM, QUESTION], (TOOL,)))
+    for name, grammar in grammars.items():
+        dialect = grammar.dialect
+        opener = "".join([*dialect.open_calls(), *dialect.open_call(None)]).strip('\n "')
+        if isinstance(dialect.arguments, JsonArguments) and opener in instructions:
+            return name
+    return None

@@ -1,0 +1,106 @@
+"""Learns what a template needs by rendering stub conversations and looking for their texts in the result."""
+
+from dataclasses import replace
+
+from msgspec.structs import replace as replace_fields
+
+from seekgate_rewriters.errors import BadRequestError
+from seekgate_rewriters.families.renderer import render_all
+from seekgate_rewriters.families.templated import steps
+from seekgate_rewriters.families.templated.renderer import THINKING_SWITCHES, OwnReasoning, TemplateRenderer
+from seekgate_rewriters.families.templated.rules import Step
+from seekgate_rewriters.families.templated.stubs import ANSWER, CALL, QUESTION, RESULT, SYSTEM, TOOL, TOOL_CALL
+from seekgate_rewriters.families.templated.template import CallShape
+from seekgate_rewriters.types.conversation import Conversation, Message, Role, ToolCall
+
+_NEXT_QUESTION = Message("user", "Stub follow-up")
+_ARGUMENT = "Stubville"
+
+
+def rendering(renderer: TemplateRenderer, conversation: Conversation) -> str:
+    """The prompt, or nothing if the template refuses the conversation."""
+    try:
+        layout = renderer.lay_out(conversation)
+    except BadRequestError:
+        return ""
+    return "".join([*render_all(*layout.units), *layout.opening])
+
+
+def lists_tools(renderer: TemplateRenderer) -> bool:
+    return TOOL.name in rendering(replace(renderer, lists_tools=True), Conversation([SYSTEM, QUESTION], (TOOL,)))
+
+
+def call_shape(renderer: TemplateRenderer) -> CallShape:
+    if _shows(replace(renderer, call_shape="object"), [QUESTION, CALL], _ARGUMENT):
+        broken = replace_fields(TOOL_CALL, arguments='{"city": "Stub')
+        prints_text = _shows(renderer, [QUESTION, Message("assistant", calls=(broken,))], broken.arguments)
+        return "object_or_text" if prints_text else "object"
+    return "text" if _shows(replace(renderer, call_shape="text"), [QUESTION, CALL], _ARGUMENT) else "content"
+
+
+def fitted(renderer: TemplateRenderer) -> TemplateRenderer:
+    """The renderer, with what its template needs to lose no message."""
+    return replace(
+        renderer,
+        late_system="anywhere" if _keeps_anywhere(renderer, "system") else "nowhere",
+        has_developer_role=_keeps_anywhere(renderer, "developer"),
+        steps=(*renderer.steps, *_needed_steps(renderer)),
+        own_reasoning=_own_reasoning(renderer),
+        cut_token=_cut_token(renderer),
+    )
+
+
+def _shows(renderer: TemplateRenderer, messages: list[Message], *texts: str) -> bool:
+    """Whether the prompt holds these texts, in this order."""
+    rest = rendering(renderer, Conversation(messages))
+    for text in texts:
+        _, found, rest = rest.partition(text)
+        if not found:
+            return False
+    return True
+
+
+def _keeps_anywhere(renderer: TemplateRenderer, role: Role) -> bool:
+    first = Message(role, "Stub first")
+    second = Message(role, "Stub second")
+    late = Message(role, "Stub late")
+    messages = [first, second, QUESTION, ANSWER, late, _NEXT_QUESTION]
+    return _shows(renderer, messages, *(message.text for message in messages))
+
+
+def _needed_steps(renderer: TemplateRenderer) -> list[Step]:
+    needed = []
+    if renderer.call_shape == "object":
+        needed.append(steps.WRAP_ARGUMENTS)
+
+    if not _shows(renderer, [QUESTION, CALL, RESULT], RESULT.text):
+        needed.append(steps.RESULTS_AS_USER_TEXT)
+    elif not _shows(renderer, [QUESTION, ANSWER, RESULT], RESULT.text):
+        needed.append(steps.STRAY_RESULTS_AS_USER_TEXT)
+
+    with_text = Message("assistant", "Stub preamble", calls=CALL.calls)
+    conversation = [QUESTION, with_text, RESULT, ANSWER, _NEXT_QUESTION]
+    if _shows(renderer, conversation, with_text.text) != _shows(renderer, conversation, _ARGUMENT):
+        needed.append(steps.SET_CALL_TEXT_APART)
+
+    second_call = ToolCall("stubcall2", TOOL.name, '{"city": "Elsewhere"}')
+    if not _shows(renderer, [QUESTION, Message("assistant", calls=(TOOL_CALL, second_call))], _ARGUMENT, "Elsewhere"):
+        needed.append(steps.SPLIT_CALLS)
+
+    if not _shows(renderer, [SYSTEM], SYSTEM.text):
+        needed.append(steps.ADD_USER)
+    return needed
+
+
+def _own_reasoning(renderer: TemplateRenderer) -> OwnReasoning:
+    if renderer.variables.intersection(THINKING_SWITCHES):
+        unsaid = rendering(renderer, Conversation([QUESTION]))
+        return "off" if unsaid != rendering(renderer, Conversation([QUESTION], thinking=True)) else "on"
+    knows_reasoning = any(renderer.dialect.reasoning_stop in literal for literal in renderer.program.literals)
+    return "always" if knows_reasoning and renderer.rules.thinks_without_switch else "never"
+
+
+def _cut_token(renderer: TemplateRenderer) -> str | None:
+    after_question = rendering(renderer, Conversation([QUESTION])).partition(QUESTION.text)[2]
+    token = renderer.control_tokens.first_token(after_question)
+    return None if token in renderer.strip_before else token

@@ -1,0 +1,90 @@
+"""The renderer of the `template` profile."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from seekgate_rewriters.errors import BadRequestError
+from seekgate_rewriters.families.renderer import Layout, unit
+from seekgate_rewriters.families.templated.rules import Step
+from seekgate_rewriters.families.templated.template import ChatTemplate, Inputs
+from seekgate_rewriters.families.templated.turns import CutPrompt, TurnCutter
+from seekgate_rewriters.types.conversation import Conversation, Effort
+from seekgate_rewriters.types.rewrite import Rewrite
+
+THINKING_SWITCHES = "thinking", "enable_thinking"
+_EFFORT = "reasoning_effort"
+
+# When the model opens its reasoning itself, unless the prompt has opened or closed it.
+# "on" and "off": when thinking is switched on, which it is, or is not, if nobody says.
+OwnReasoning = Literal["never", "always", "on", "off"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TemplateRenderer(ChatTemplate):
+    """Lays a conversation out with the checkpoint's own template."""
+
+    variables: frozenset[str]
+    """The names that the template reads and a request may set."""
+    steps: tuple[Step, ...] = ()
+    own_reasoning: OwnReasoning = "never"
+    cut_token: str | None = None
+    """A token that recurs in every turn. A whole rendering is cut before it, so that old turns' ids are cached."""
+    strip_before: frozenset[str] = frozenset()
+    turns: TurnCutter | None = None
+    """None if the template must run on the whole conversation."""
+
+    def lay_out(self, conversation: Conversation) -> Layout:
+        rewrites: set[Rewrite] = set()
+        for step in self.steps:
+            changed = step.change(conversation, self)
+            if changed is not conversation:
+                rewrites.add(step.rewrite)
+                conversation = changed
+        if self.call_shape == "content" and any(message.calls for message in conversation.messages):
+            rewrites.add("calls_as_text")
+        effort = self._name_effort(conversation.effort)
+        if effort != conversation.effort:
+            rewrites.add("effort_mapped")
+
+        variables = self._variables(conversation, effort)
+        prompt = self.turns.cut(conversation, variables) if self.turns else None
+        prompt = prompt or self._cut_whole(conversation, variables)
+        start = self._start(prompt.opening, conversation.thinking)
+        return Layout(prompt.units, self.control_tokens.split(prompt.opening), start, frozenset(rewrites))
+
+    def _name_effort(self, effort: Effort | None) -> Effort | str | None:
+        if effort is None or not self.rules.efforts or _EFFORT not in self.variables:
+            return effort
+        if isinstance(effort, int):
+            names = ", ".join(dict.fromkeys(self.rules.efforts.values()))
+            raise BadRequestError(f"this checkpoint takes {names}, not a number", _EFFORT)
+        return self.rules.efforts[effort]
+
+    def _variables(self, conversation: Conversation, effort: str | int | None) -> dict[str, Any]:
+        settings = conversation.template_variables | dict.fromkeys(THINKING_SWITCHES, conversation.thinking)
+        settings[_EFFORT] = effort
+        return {
+            name: self.control_tokens.guard_json(value)
+            for name, value in settings.items()
+            if name in self.variables and value is not None
+        }
+
+    def _cut_whole(self, conversation: Conversation, variables: dict[str, Any]) -> CutPrompt:
+        inputs = Inputs(variables=variables, now=datetime.now(), tools=conversation.tools, schema=conversation.schema)
+        rendered = self.render(conversation.messages, inputs)
+        opening = self.control_tokens.from_last_token(rendered)
+        history = rendered.removesuffix(opening)
+        if self.control_tokens.first_token(opening) in self.strip_before:
+            history = history.rstrip()
+            opening = rendered.removeprefix(history)
+        stretches = self.control_tokens.cut_before(self.cut_token, history) if self.cut_token else [history]
+        return CutPrompt([unit(self.control_tokens.split, stretch) for stretch in stretches], opening)
+
+    def _start(self, opening: str, thinking: bool | None) -> Literal["reasoning", "content", "undecided"]:
+        if self.dialect.opens_reasoning(opening):
+            return "reasoning"
+        if self.own_reasoning == "never" or opening.rstrip().endswith(self.dialect.reasoning_stop):
+            return "content"
+        switched_on = self.own_reasoning == "on" if thinking is None else thinking
+        return "undecided" if switched_on or self.own_reasoning == "always" else "content"
