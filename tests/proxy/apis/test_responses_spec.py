@@ -120,3 +120,21 @@ def test_no_line_break_in_a_value_or_a_request_breaks_an_event():
     response = streamed(fields, [*search, Finish("tool_calls")])[-1]["response"]
     assert response["output"][0]["arguments"] == {"q": ["a\nb"]}
     assert response["text"]["format"]["schema"] == schema
+
+
+def test_long_log_probabilities_go_out_in_small_pieces_and_in_order():
+    token = Logprob("\0" * 100, -0.5, (Logprob("e" * 100, -1.5),) * 5)
+    events = [*[Text("\0", (token,))] * 300, *CALL[1:4], Text("é", (TOKEN,)), Finish("tool_calls")]
+    writer = writer_for({"top_logprobs": 5})
+    pieces = [writer.start(), *(writer.write(0, [event]) for event in events), writer.keep_alive()]
+    pieces += writer.end_in_pieces(Usage())
+    assert max(map(len, pieces)) < 300_000 < sum(map(len, pieces)) / 10
+    sent = parse(b"".join(pieces))
+    assert [event["sequence_number"] for event in sent] == list(range(len(sent)))
+    output = sent[-1]["response"]["output"]
+    assert [len(item["content"][0]["logprobs"]) for item in output[::2]] == [300, 1]
+    assert [event["item"] for event in sent if event["type"] == "response.output_item.done"] == output
+    choice = ResponseAccumulator()
+    choice.add(events)
+    unstreamed = json.loads(b"".join(writer_for({}).whole_in_pieces([choice], Usage())))
+    assert unstreamed["output"][0]["content"] == output[0]["content"] == whole({}, events)["output"][0]["content"]

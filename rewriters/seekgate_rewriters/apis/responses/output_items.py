@@ -6,7 +6,6 @@ import msgspec
 
 from seekgate_rewriters.state import encrypted_content
 from seekgate_rewriters.types.accumulator import Part
-from seekgate_rewriters.types.logprobs import logprob_array
 
 Status = Literal["in_progress", "completed", "incomplete"]
 
@@ -61,8 +60,8 @@ class OutputItem:
             self.kind = _SUMMARY if wants_summary else _REASONING
         self.id = f"{self.kind.id_prefix}_{part.id}"
 
-    def body(self, status: Status) -> dict[str, Any]:
-        """An item in progress is empty."""
+    def body(self, status: Status, logprobs: msgspec.Raw) -> dict[str, Any]:
+        """An item in progress is empty. Only an answer has `logprobs`."""
         item: dict[str, Any] = {"id": self.id, "type": self.kind.type, "status": status}
         slot = self.kind.slot
         if slot is None:
@@ -70,18 +69,18 @@ class OutputItem:
         item |= {"role": "assistant", "content": []} if self.kind is ANSWER else {"summary": [], "content": []}
         if status == "in_progress":
             return item
-        item[slot.list_field] = [self.text_part(slot)]
+        item[slot.list_field] = [self.text_part(slot, logprobs)]
         if self.kind is not ANSWER:
             # Always sent: LangChain and Vercel's SDK do not ask for it, but may send back nothing else.
             item["encrypted_content"] = encrypted_content.encode(self.part.text)
         return item
 
-    def text_part(self, slot: TextSlot) -> dict[str, Any]:
+    def text_part(self, slot: TextSlot, logprobs: msgspec.Raw) -> dict[str, Any]:
         """With the text so far."""
         text_part: dict[str, Any] = {"type": slot.part_type, "text": self.part.text}
         if self.kind is ANSWER:
             text_part["annotations"] = []
-            text_part["logprobs"] = logprob_array(self.part.encoded_logprobs)
+            text_part["logprobs"] = logprobs
         return text_part
 
     def _call_fields(self, status: Status) -> dict[str, Any]:

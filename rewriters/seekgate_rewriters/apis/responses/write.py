@@ -1,10 +1,13 @@
 """Responses replies. The final response is built from the same parts as the events before it."""
 
 import time
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import Raw
 
+from seekgate_rewriters.apis.responses.backlog import NO_LOGPROBS, Backlog
 from seekgate_rewriters.apis.responses.echo import ResponsesFields
 from seekgate_rewriters.apis.responses.output_items import ANSWER, OutputItem, Status
 from seekgate_rewriters.apis.shared.base import PartWriter, Reply, named_event, to_json
@@ -12,7 +15,7 @@ from seekgate_rewriters.apis.shared.openai import ERROR_CODES
 from seekgate_rewriters.errors import BadRequestError, RequestError
 from seekgate_rewriters.state.responses import Content, FinishedResponse
 from seekgate_rewriters.types.accumulator import Part, ResponseAccumulator
-from seekgate_rewriters.types.events import Finish, Logprob, Usage
+from seekgate_rewriters.types.events import Event, Finish, Logprob, Usage
 from seekgate_rewriters.types.logprobs import logprob_array
 
 _EVENT_END = b"}\n\n"
@@ -29,33 +32,43 @@ class ResponsesWriter(PartWriter):
         self._next_sequence = 0
         self._delta_head = b""
         self._completed_at: int | None = None
-        # Each item is encoded once for its event, the store and the response, since it can run to megabytes.
-        self._encoded_items: dict[str, bytes] = {}
+        self._backlog = Backlog()
 
     def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]:
-        output = [Raw(item) for item in self._output(choices[0]).values()]
-        return self._ending(choices[0].finish, usage) | self._request_texts() | {"output": output}
+        return self._final_response(choices[0], usage, logprob_array)
+
+    def whole_in_pieces(self, choices: list[ResponseAccumulator], usage: Usage) -> Iterator[bytes]:
+        self._backlog.add(to_json(self._final_response(choices[0], usage, self._backlog.gap_for)))
+        return self._backlog.take_all()
 
     def for_store(self, choice: ResponseAccumulator, usage: Usage) -> FinishedResponse:
+        """Log probabilities are left out. They are hundreds of times the size of the text, and no prompt needs them."""
+        output = {
+            item.id: Content(to_json(item.body(_final_status(item.part, choice), NO_LOGPROBS)))
+            for item in map(self._item, choice.parts)
+        }
         return FinishedResponse(
             id=f"resp_{self.id}",
             fields=to_json(self._ending(choice.finish, usage)),
             instructions=Content(to_json(self._fields.instructions)),
             tools=self._fields.tools,
             input=self._fields.input,
-            output={item_id: Content(item) for item_id, item in self._output(choice).items()},
+            output=output,
         )
 
     def start(self) -> bytes:
         response = self._response("in_progress") | self._request_texts()
         return self._event("response.created", response=response) + self.keep_alive()
 
+    def write(self, choice: int, events: list[Event]) -> bytes:
+        return self._in_turn(super().write(choice, events))
+
     def opened(self, part: Part) -> None:
         item = self._item(part)
-        self._emit_for_item("response.output_item.added", item.body("in_progress"))
+        self._emit_for_item("response.output_item.added", item.body("in_progress", NO_LOGPROBS))
         place = self._place(item)
         if slot := item.kind.slot:
-            self.emit(self._event(f"{slot.part_events}.added", **place, part=item.text_part(slot)))
+            self.emit(self._event(f"{slot.part_events}.added", **place, part=item.text_part(slot, NO_LOGPROBS)))
         self._delta_head = b""
         if item.kind.text_events:
             # All of a delta event but its last fields, written once for each part instead of once for each token.
@@ -76,41 +89,55 @@ class ResponsesWriter(PartWriter):
             return
         item = self._item(part)
         place = self._place(item)
+        gap = partial(self._backlog.gap_for, part.encoded_logprobs)
         if item.kind.text_events:
             done: dict[str, Any] = {item.kind.text_field: part.text}
             if item.kind is ANSWER:
-                done["logprobs"] = logprob_array(part.encoded_logprobs)
+                done["logprobs"] = gap()
             elif part.kind == "call":
                 done["name"] = part.call.name
             self.emit(self._event(f"{item.kind.text_events}.done", **place, **done))
         if slot := item.kind.slot:
-            self.emit(self._event(f"{slot.part_events}.done", **place, part=item.text_part(slot)))
-        self._emit_for_item("response.output_item.done", Raw(self._encode(item, self)))
+            self.emit(self._event(f"{slot.part_events}.done", **place, part=item.text_part(slot, gap())))
+        self._emit_for_item("response.output_item.done", item.body(_final_status(part, self), gap()))
 
     def keep_alive(self) -> bytes:
         # Codex does not count a comment as a sign of life.
-        return self._event("response.in_progress", response=self._response("in_progress"))
+        return self._in_turn(self._event("response.in_progress", response=self._response("in_progress")))
 
     def end(self, usage: Usage) -> bytes:
-        response = self.whole([self], usage)
-        return self._event(f"response.{response['status']}", response=response)
+        return b"".join(self.end_in_pieces(usage))
+
+    def end_in_pieces(self, usage: Usage) -> Iterator[bytes]:
+        response = self._final_response(self, usage, self._backlog.gap_for)
+        self._backlog.add(self._event(f"response.{response['status']}", response=response))
+        return self._backlog.take_all()
 
     def fail(self, error: RequestError) -> bytes:
         code = ERROR_CODES.get(type(error), "invalid_prompt" if isinstance(error, BadRequestError) else "server_error")
         failure = {"error": {"code": code, "message": str(error)}, "store": False}
-        return self._event("response.failed", response=self._response("failed") | self._request_texts() | failure)
+        response = self._response("failed") | self._request_texts() | failure
+        self._backlog.add(self._event("response.failed", response=response))
+        return b"".join(self._backlog.take_all())
+
+    def _in_turn(self, data: bytes) -> bytes:
+        """What to send now, given that `data` must follow all that is waiting."""
+        backlog = self._backlog
+        if not (backlog.waiting or backlog.unfilled):
+            return data
+        backlog.add(data)
+        return backlog.take_piece()
 
     def _item(self, part: Part) -> OutputItem:
         return OutputItem(part, self._fields.wants_summary)
 
-    def _output(self, choice: ResponseAccumulator) -> dict[str, bytes]:
-        """The finished items, by id."""
-        return {item.id: self._encode(item, choice) for item in map(self._item, choice.parts)}
-
-    def _encode(self, item: OutputItem, choice: ResponseAccumulator) -> bytes:
-        if item.id not in self._encoded_items:
-            self._encoded_items[item.id] = to_json(item.body(_final_status(item.part, choice)))
-        return self._encoded_items[item.id]
+    def _final_response(
+        self, choice: ResponseAccumulator, usage: Usage, as_array: Callable[[list[bytes]], Raw]
+    ) -> dict[str, Any]:
+        output = [
+            self._item(part).body(_final_status(part, choice), as_array(part.encoded_logprobs)) for part in choice.parts
+        ]
+        return self._ending(choice.finish, usage) | self._request_texts() | {"output": output}
 
     def _event(self, kind: str, **fields: Any) -> bytes:
         event = named_event({"type": kind, **fields, "sequence_number": self._next_sequence})
@@ -121,7 +148,7 @@ class ResponsesWriter(PartWriter):
         place = {"item_id": item.id, "output_index": len(self.parts) - 1}
         return place | {item.kind.slot.index_field: 0} if item.kind.slot else place
 
-    def _emit_for_item(self, kind: str, item: dict[str, Any] | Raw) -> None:
+    def _emit_for_item(self, kind: str, item: dict[str, Any]) -> None:
         self.emit(self._event(kind, output_index=len(self.parts) - 1, item=item))
 
     def _ending(self, finish: Finish, usage: Usage) -> dict[str, Any]:
