@@ -27,6 +27,7 @@ BackendModel = Annotated[str | None, _option("Which model, if the engine lists s
 Engine = Annotated[str | None, _option("The kind of engine, if it is not recognised.", "KIND")]
 Profile = Annotated[str | None, _option(f"The prompt format: {', '.join(PROFILE_NAMES)}.", "NAME")]
 Tokenizer = Annotated[str | None, _option("The checkpoint's folder, or its Hugging Face id.", "SOURCE")]
+Revision = Annotated[str | None, _option("The checkpoint's branch, tag or commit on the hub.", "NAME")]
 ContextLength = Annotated[int | None, _option("The context length, if the engine does not report it.", "N")]
 Grammar = Annotated[str | None, _option(f"The template profile's call markup: {', '.join(OUTPUT_GRAMMARS)}.", "NAME")]
 
@@ -40,15 +41,9 @@ def _reporting_errors() -> Iterator[None]:
         raise typer.Exit(2) from None
 
 
-def _settings(context: typer.Context) -> Any:
-    from seekgate.settings.sources import load_settings
-    from seekgate.telemetry.logs import configure_logs
-
-    flags = dict(context.params)
-    file = flags.pop("config")
-    settings = load_settings(Path(file) if file else None, flags)
-    configure_logs(settings.log_level)
-    return settings
+def _flags(context: typer.Context, *others: str) -> dict[str, Any]:
+    """The command's options that are settings."""
+    return {name: value for name, value in context.params.items() if name not in ("config", *others)}
 
 
 def _show_version(wanted: bool) -> None:
@@ -61,7 +56,7 @@ def _show_version(wanted: bool) -> None:
 def main(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Exact DeepSeek prompts in, parsed tool calls out, in front of the engine that you already run."""
+    """Exact prompts in, parsed tool calls out, in front of the engine that you already run."""
 
 
 @app.command()
@@ -70,6 +65,7 @@ def serve(
     backend: Backend = None,
     profile: Profile = None,
     tokenizer: Tokenizer = None,
+    revision: Revision = None,
     host: Annotated[str | None, _option("The address to listen on. Default: 127.0.0.1.", "ADDRESS")] = None,
     port: Annotated[int | None, _option("Default: 8080.", "N")] = None,
     config: Config = None,
@@ -79,12 +75,18 @@ def serve(
     context_length: ContextLength = None,
     output_grammar: Grammar = None,
     metrics_port: Annotated[int | None, _option("Serve /metrics on this port instead.", "N")] = None,
+    inspector_port: Annotated[int | None, _option("Serve the inspector on this port.", "N")] = None,
 ) -> None:
     """Run the proxy."""
     from seekgate.server.lifecycle import serve
+    from seekgate.settings.sources import SettingsSources
+    from seekgate.telemetry.logs import configure_logs
 
+    sources = SettingsSources(config, _flags(context))
     with _reporting_errors():
-        uvloop.run(serve(_settings(context)))
+        settings = sources.load()
+        configure_logs(settings.log_level)
+        uvloop.run(serve(settings, sources))
 
 
 @app.command()
@@ -93,6 +95,7 @@ def doctor(
     backend: Backend = None,
     profile: Profile = None,
     tokenizer: Tokenizer = None,
+    revision: Revision = None,
     config: Config = None,
     engine: Engine = None,
     backend_model: BackendModel = None,
@@ -101,25 +104,32 @@ def doctor(
 ) -> None:
     """Check an engine, and say how to fix what is wrong."""
     from seekgate.commands.doctor import doctor
+    from seekgate.settings.sources import load_settings
+    from seekgate.telemetry.logs import configure_logs
 
     with _reporting_errors():
-        healthy = uvloop.run(doctor(_settings(context)))
+        settings = load_settings(config, _flags(context))
+        configure_logs(settings.log_level)
+        healthy = uvloop.run(doctor(settings))
     raise typer.Exit(0 if healthy else 1)
 
 
 @app.command()
 def render(
+    context: typer.Context,
     file: Annotated[typer.FileBinaryRead, typer.Argument(help="A request's JSON body; - is standard input.")] = "-",  # type: ignore[assignment]
     profile: Profile = None,
     tokenizer: Tokenizer = None,
+    revision: Revision = None,
+    config: Config = None,
     api: Annotated[str, typer.Option(help=f"The request's API: {', '.join(APIS)}.")] = "chat",
     output_grammar: Grammar = None,
 ) -> None:
     """Show the prompt for a request."""
-    from seekgate.commands.render import render
+    from seekgate.commands.render import render_request
 
     with _reporting_errors():
-        render(file.read(), api, profile, tokenizer, output_grammar or "none")
+        render_request(file.read(), api, config, _flags(context, "file", "api"))
 
 
 @app.command()

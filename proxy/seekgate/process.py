@@ -6,6 +6,9 @@ import gc
 import resource
 import sys
 
+# Less is not worth a walk through the heap.
+_WORTH_TRIMMING = 4 << 20
+
 
 def prepare_process() -> None:
     # While a thread renders a large request, the loop waits this long for the interpreter's lock at every callback.
@@ -20,5 +23,23 @@ def release_start_up_memory() -> None:
     """Loading a tokenizer leaves tens of megabytes free in the heap, and many objects that will never be garbage."""
     gc.collect()
     gc.freeze()
+    _trim_heap()
+
+
+class MemoryTrimmer:
+    """Gives free memory back to the operating system once the load has fallen to half."""
+
+    def __init__(self) -> None:
+        self._highest = 0
+
+    def observe(self, load: int) -> None:
+        """`load` is the most bytes that requests have held since the last call."""
+        if self._highest - load > max(load, _WORTH_TRIMMING):
+            _trim_heap()
+            self._highest = load
+        self._highest = max(self._highest, load)
+
+
+def _trim_heap() -> None:
     with contextlib.suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)

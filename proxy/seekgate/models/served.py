@@ -1,33 +1,64 @@
-"""The served models: which one a request means, and whether its engine is there."""
+"""One served model, and whether its engine is there."""
 
 import asyncio
+from enum import Enum, auto
 
 from seekgate.engines.client import EngineClient
-from seekgate.models.discovery import TOKENIZER_FIX, LoadedModel, discover
-from seekgate.process import release_start_up_memory
+from seekgate.engines.errors import IdsRefusedError
+from seekgate.models.discovery import LoadedModel, discover
 from seekgate.settings.schema import ModelSettings, Settings
 from seekgate.telemetry.logs import log
-from seekgate.telemetry.metrics import Metrics
-from seekgate_rewriters.errors import NotFoundError, RequestError, SetupError, UnavailableError
+from seekgate_rewriters.errors import RequestError, SetupError, UnavailableError
 
-_POLL_WHILE_UP, _POLL_WHILE_DOWN, _POLL_WHILE_MISCONFIGURED = 2.0, 0.25, 10.0
+
+class Health(Enum):
+    """What the last check of a model found."""
+
+    UNCHECKED = auto()
+    UP = auto()
+    DOWN = auto()
+    """The engine does not answer."""
+    REFUSING = auto()
+    """What answers at the engine's address does not take token ids."""
+    MISCONFIGURED = auto()
+    """The settings, the checkpoint and the engine do not fit together."""
+
+
+_SECONDS_TO_NEXT_CHECK = {
+    Health.UNCHECKED: 0,
+    Health.UP: 2,
+    Health.DOWN: 0.25,
+    Health.REFUSING: 10,
+    Health.MISCONFIGURED: 10,
+}
 
 
 class ServedModel:
-    def __init__(self, settings: ModelSettings, shared: Settings, metrics: Metrics) -> None:
+    """A model of the settings, with what has been found out about it from its engine."""
+
+    def __init__(self, settings: ModelSettings, shared: Settings) -> None:
         self.settings = settings
         self.name = settings.name or "default"
         self.backend = EngineClient(settings.engine_address())
         self.loaded: LoadedModel | None = None
-        self.is_up = self.was_checked = False
-        self._shared, self._metrics = shared, metrics
-        self._problem = ""
-        self._has_served = False
-        self._track_health()
+        self.adapters: frozenset[str] = frozenset()
+        """The LoRA adapters that its engine listed last."""
+        self.health = Health.UNCHECKED
+        self.problem = ""
+        self.has_served = False
+        self._shared = shared
 
     @property
     def names(self) -> list[str]:
         return [self.name, *self.settings.aliases]
+
+    @property
+    def is_up(self) -> bool:
+        return self.health is Health.UP
+
+    @property
+    def was_checked(self) -> bool:
+        return self.health is not Health.UNCHECKED
 
     def require(self) -> LoadedModel:
         """A failed poll does not turn requests away: the engine may be only busy, or back already."""
@@ -35,59 +66,48 @@ class ServedModel:
             raise UnavailableError("the model's engine is not ready")
         return self.loaded
 
-    async def watch(self) -> None:
-        """Runs for ever, unless this is the only model and its settings prove wrong from the start."""
-        while True:
-            try:
-                await self._check()
-                problem, pause = "", _POLL_WHILE_UP
-            except RequestError as error:
-                problem, pause = error.reason, _POLL_WHILE_DOWN
-            except Exception as error:  # a library's failure on one model's files must not end the other models
-                problem = str(error) if isinstance(error, SetupError) else f"cannot load the model: {error!r}"
-                if len(self._shared.models) == 1 and not self._has_served:
-                    raise SetupError(problem) from error
-                self.loaded, pause = None, _POLL_WHILE_MISCONFIGURED
-            if problem and problem != self._problem:
-                log("warning", "engine not ready", model=self.name, backend=self.backend.url, reason=problem)
-            self._problem, self.is_up, self.was_checked = problem, not problem, True
-            await asyncio.sleep(pause)
+    async def wait_for_next_check(self) -> None:
+        await asyncio.sleep(_SECONDS_TO_NEXT_CHECK[self.health])
 
-    async def _check(self) -> None:
+    async def check(self) -> None:
+        try:
+            await self._poll()
+        except IdsRefusedError as error:
+            self._fail(Health.REFUSING, error.reason)
+        except RequestError as error:
+            self._fail(Health.DOWN, error.reason)
+        except SetupError as error:
+            self._fail(Health.MISCONFIGURED, str(error))
+        except Exception as error:  # a library's failure on one model's files must not end the other models
+            self._fail(Health.MISCONFIGURED, f"cannot load the model: {error!r}")
+        else:
+            self.health = Health.UP
+            self.problem = ""
+
+    def _fail(self, health: Health, problem: str) -> None:
+        self.health = health
+        self.problem = problem
+        if health is not Health.DOWN:
+            self.loaded = None
+
+    async def _poll(self) -> None:
         card = await self.backend.card()
+        self.adapters = card.adapters
         if self.loaded and self.loaded.engine.card != card:
             self.loaded = None
         if self.is_up and self.loaded:
             return
         # After an outage too, since the engine may have come back with other weights or flags.
         loaded = await discover(self.backend, card, self.settings, self._shared)
-        if await loaded.tokenizers_agree() is False:
-            raise SetupError(f"the engine's tokenizer gives other ids than the proxy's; {TOKENIZER_FIX}")
-        if not self._has_served:
-            release_start_up_memory()
-        self._metrics.engine_up.remove(self.name)
-        self.loaded, self.name, self._has_served = loaded, self.settings.name or card.model, True
-        self._track_health()
-        self._metrics.start_series(card.kind.name, self.name)
-        facts = {
-            "profile": loaded.profile.name,
-            "profile_from": loaded.profile_source,
-            "context": loaded.context_length,
-        }
-        log("info", "model ready", model=self.name, engine=card.kind.name, **facts)
-
-    def _track_health(self) -> None:
-        self._metrics.engine_up.labels(self.name).set_function(lambda: self.is_up)
-
-
-class ModelRegistry:
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self.all = [ServedModel(model, settings, metrics) for model in settings.models]
-        self._by_name = {name: model for model in self.all for name in model.names}
-        self._default = self.all[0] if len(self.all) == 1 else self._by_name.get(settings.default_model or "")
-
-    def route(self, name: str) -> ServedModel:
-        model = self._by_name.get(name, self._default)
-        if model is None:
-            raise NotFoundError(f"there is no model {name[:100]!r}; choose from: {', '.join(self._by_name)}", "model")
-        return model
+        self.loaded = loaded
+        self.name = self.settings.name or card.model
+        self.has_served = True
+        log(
+            "info",
+            "model ready",
+            model=self.name,
+            engine=card.kind.name,
+            profile=loaded.profile.name,
+            profile_from=loaded.profile_source,
+            context=loaded.context_length,
+        )

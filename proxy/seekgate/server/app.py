@@ -1,115 +1,132 @@
-"""What every API request goes through: admission, the turning of errors into replies, and the record of it."""
+"""What every API request goes through: its key, its place, the turning of errors into replies, and its record."""
 
 import asyncio
-from collections.abc import Awaitable
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from seekgate.models.served import ModelRegistry
+from seekgate.models.registry import ModelRegistry
+from seekgate.process import MemoryTrimmer
+from seekgate.server.admission import Admission
 from seekgate.server.auth import Keys
 from seekgate.server.context import RequestContext
-from seekgate.server.routes import Route, Routes
+from seekgate.server.monitoring import METRICS_PATH, Monitoring
+from seekgate.server.offload import end_idle_threads
+from seekgate.server.router import Match, Router
+from seekgate.server.routes import api_routes
 from seekgate.server.services import Services
 from seekgate.settings.schema import Settings
 from seekgate.store import open_store
 from seekgate.telemetry.logs import describe_exception, log
 from seekgate.telemetry.metrics import Metrics
 from seekgate.telemetry.readers import Telemetry
+from seekgate.transport.budget import MemoryBudget
 from seekgate_rewriters import Cache
 from seekgate_rewriters.errors import RequestError, UnavailableError
 
-_READING = ("GET", "HEAD")
-
 
 class App:
+    """The running proxy: its parts, and the requests in flight."""
+
     def __init__(self, settings: Settings) -> None:
         cache = Cache(settings.cache_mib << 20)
+        metrics = Metrics(cache)
         self.settings = settings
         self.in_flight: set[RequestContext] = set()
         self.is_draining = False
-        self._metrics = Metrics(cache)
-        self._metrics.requests_in_flight = self.in_flight.__len__
-        self.models = ModelRegistry(settings, self._metrics)
-        self.telemetry = Telemetry(self._metrics)
+        self.models = ModelRegistry(settings, metrics)
+        self.telemetry = Telemetry(metrics)
         self.store = open_store(settings.store, settings.store_mib << 20, settings.store_ttl)
-        self._routes = Routes(Services(self.models, cache, self.telemetry, self.store))
-        self._keys = Keys(settings)
-        self._pages = {"/healthz": self._health, "/readyz": self._readiness, "/metrics": self._export_metrics}
-        self._main_pages = self._pages.keys() - ({"/metrics"} if settings.metrics_port is not None else set())
+        self.monitoring = Monitoring(metrics.registry, self._why_not_ready)
+        self.keys = Keys(settings)
+        self._admission = Admission(settings.max_requests)
+        self._budget = MemoryBudget(settings.requests_mib << 20)
+        self._trimmer = MemoryTrimmer()
+        self._router = Router(api_routes(Services(self.models, cache, self.telemetry, self.store)))
+        self._pages = set(self.monitoring.pages)
+        if settings.metrics_port is not None:
+            self._pages.remove(METRICS_PATH)
+        metrics.start_clients([client.name for client in settings.clients])
+        metrics.requests_in_flight = lambda: self._admission.in_flight
 
-    def handle(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         # An escaped slash stays escaped, as it does for the path rules of an ingress in front.
-        path = request.rel_url.path_safe
-        if path in self._main_pages:
-            return self.handle_monitoring(request)
-        return self._serve(self._routes.find(request.method, path), request)
-
-    async def handle_monitoring(self, request: web.BaseRequest) -> web.Response:
-        if request.path not in self._pages:
-            raise web.HTTPNotFound
-        if request.method not in _READING:
-            raise web.HTTPMethodNotAllowed(request.method, _READING)
-        return self._pages[request.path]()
-
-    def tick(self) -> None:
-        for model in self.models.all:
-            model.backend.pool.tick()
-        for context in self.in_flight:
-            context.tick()
-
-    async def _serve(self, route: Route, request: web.BaseRequest) -> web.StreamResponse:
-        context = RequestContext(request, route.label, route.api, self.settings, self._keys)
-        record = context.record
-        self.telemetry.request_began(record)
+        if request.rel_url.path_safe in self._pages:
+            return await self.monitoring.handle(request)
+        match = await self._router.find(request)
         try:
-            try:
-                response = await self._admit(context, route)
-            except RequestError as error:
-                response = await context.fail(error)
-                record.error = error
-            record.status = response.status
-            if self.is_draining:
-                response.force_close()
-            return response
-        finally:
-            self.in_flight.discard(context)
-            context.release()
-            self.telemetry.request_ended(record)
-
-    async def _admit(self, context: RequestContext, route: Route) -> web.StreamResponse:
-        context.invite_body()
-        if route.needs_key:
-            self._keys.check(context.request.headers)
-        if self.is_draining:
-            raise UnavailableError("the proxy is shutting down")
-        if len(self.in_flight) >= self.settings.max_requests:
-            raise UnavailableError(f"the proxy is overloaded: {self.settings.max_requests} requests are in flight")
+            context = RequestContext(request, match.label, match.api, self.settings, self._admission, self._budget)
+        except ConnectionError:
+            raise asyncio.CancelledError from None
         self.in_flight.add(context)
         try:
-            return await context.run(route.handler)
-        except RequestError:
-            raise
+            self.telemetry.request_began(context.record)
+            response = await self._answer(context, match)
+            context.record.status = response.status
+            return response
+        finally:
+            self.in_flight.remove(context)
+            context.close()
+            self.telemetry.request_ended(context.record)
+
+    def apply(self, settings: Settings) -> None:
+        """New requests get these settings, and those in flight keep theirs."""
+        self.settings = settings
+        self.keys = Keys(settings)
+        self._admission.max_requests = settings.max_requests
+        self.telemetry.metrics.start_clients([client.name for client in settings.clients])
+
+    def start_draining(self) -> None:
+        self.is_draining = True
+        for context in self.in_flight:
+            context.http.close_afterwards()
+
+    def tick(self) -> None:
+        self.models.tick()
+        for context in self.in_flight:
+            context.tick()
+        end_idle_threads()
+        self._trimmer.observe(self._budget.take_peak())
+
+    async def _answer(self, context: RequestContext, match: Match) -> web.StreamResponse:
+        try:
+            return await self._run(context, match)
+        except RequestError as error:
+            failure = context.api.reword(error)
+            _forget_frames(error)
         except ConnectionError:
             raise asyncio.CancelledError from None
         except Exception as error:
             log("error", "unexpected failure", request_id=context.id, **describe_exception(error))
-            raise RequestError(f"request {context.id} failed unexpectedly") from error
+            failure = RequestError(f"request {context.id} failed unexpectedly")
+        context.record.error = failure
+        try:
+            return await context.fail(failure)
+        except ConnectionError:
+            raise asyncio.CancelledError from None
 
-    def _health(self) -> web.Response:
-        return web.Response(text="ok\n")
+    async def _run(self, context: RequestContext, match: Match) -> web.StreamResponse:
+        if self.is_draining:
+            context.http.close_afterwards()
+        if not match.is_routed:
+            return await match.handler(context)
+        context.identify(self.keys.authenticate(context.request.headers))
+        if self.is_draining:
+            raise UnavailableError("the proxy is shutting down")
+        return await context.run(match.handler)
 
-    def _readiness(self) -> web.Response:
-        models = self.models.all
-        # Even without an engine, a new process must not take traffic while it is loading a tokenizer.
-        is_ready = all(model.was_checked for model in models)
+    def _why_not_ready(self) -> str | None:
+        if self.is_draining:
+            return "draining"
         if self.settings.readiness == "engine":
-            is_ready = any(model.is_up for model in models)
-        if self.is_draining or not is_ready:
-            return web.Response(status=503, text="draining\n" if self.is_draining else "no engine is ready\n")
-        return web.Response(text="ok\n")
+            is_ready = any(model.is_up for model in self.models.all)
+        else:
+            # Even without an engine, a new process must not take traffic while it is loading a tokenizer.
+            is_ready = all(model.was_checked for model in self.models.all)
+        return None if is_ready else "no engine is ready"
 
-    def _export_metrics(self) -> web.Response:
-        return web.Response(
-            body=generate_latest(self._metrics.registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
-        )
+
+def _forget_frames(error: BaseException) -> None:
+    """The record keeps the error, whose frames hold the body and the record: only a full collection would free them."""
+    error.__traceback__ = None
+    error.__context__ = None
+    error.__cause__ = None

@@ -1,100 +1,102 @@
-"""One API request from its headers to its log line: its id, its body, its deadline and how it ended."""
+"""One API request, as its handler sees it."""
 
 import asyncio
 import os
 import re
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import msgspec
-from aiohttp import HttpVersion11, web
-from aiohttp.http import HttpProcessingError
+from aiohttp import web
 
-from seekgate.models.served import ModelRegistry, ServedModel
-from seekgate.server.auth import ANYONE, Keys
+from seekgate.models.registry import ModelRegistry
+from seekgate.models.served import ServedModel
+from seekgate.server import cors
+from seekgate.server.admission import Admission
+from seekgate.server.auth import ANYONE, Client
+from seekgate.server.replies import Replier
 from seekgate.settings.schema import Settings
 from seekgate.telemetry.record import RequestRecord
-from seekgate.transport.response_stream import ResponseStream
-from seekgate_rewriters.apis.shared.base import Api, Writer, data_event
-from seekgate_rewriters.errors import BadRequestError, RequestError, TooLargeError, UnavailableError
+from seekgate.transport.budget import MemoryBudget
+from seekgate.transport.request_body import RequestBody
+from seekgate.transport.response import ResponseWriter
+from seekgate_rewriters.apis.shared.base import Api
+from seekgate_rewriters.errors import BadRequestError, RequestError, UnavailableError
 
 _REQUEST_ID = re.compile(r"[\w.:=/+-]{1,128}", re.ASCII)
 
+Handler = Callable[["RequestContext"], Awaitable[web.StreamResponse]]
 
-class RequestContext:
-    def __init__(self, request: web.BaseRequest, route: str, api: Api, settings: Settings, keys: Keys) -> None:
-        self.request, self.api, self.settings, self._keys = request, api, settings, keys
+
+class RequestContext(Replier):
+    """Who is asking and for what, the ways to reply, and what the request holds until `close`."""
+
+    writer: Any
+    on_tick: Any
+
+    def __init__(
+        self,
+        request: web.BaseRequest,
+        label: str,
+        api: Api,
+        settings: Settings,
+        admission: Admission,
+        budget: MemoryBudget,
+    ) -> None:
         offered = request.headers.get("x-request-id", "")
         self.id = offered if _REQUEST_ID.fullmatch(offered) else os.urandom(16).hex()
-        self.record = RequestRecord(self.id, route, request.headers)
+        # OpenAI's SDK reads the first, and Anthropic's the second.
+        headers = f"X-Request-Id: {self.id}\r\nRequest-Id: {self.id}\r\n"
+        if settings.cors_origins:
+            headers += cors.response_headers(settings.cors_origins, request.headers)
+        super().__init__(api, ResponseWriter(request, headers))
+        self.request = request
+        self.settings = settings
         self.client = ANYONE
-        self.stream: ResponseStream | None = None
-        self.writer: Writer | None = None
-        self.on_tick: Callable[[], None] | None = None
+        self.record = RequestRecord(self.id, label, request.headers)
+        self._body = RequestBody(request, budget, settings.max_body_mib << 20)
+        self._admission = admission
+        self._places = 0
         self._deadline: asyncio.Timeout | None = None
         self._interruption: RequestError | None = None
-        self._upload_seconds: int | None = None
 
-    async def run(self, handler: Callable[["RequestContext"], Awaitable[web.StreamResponse]]) -> web.StreamResponse:
+    async def read_body(self) -> bytes:
+        """Waits until there is memory for it."""
+        body = await self._body.read()
+        self.record.body_read_at = time.monotonic()
+        return body
+
+    def route(self, models: ModelRegistry, name: str) -> ServedModel:
+        """The model that `name` means, if this client may use it."""
+        model = models.route(name, self.client.may_use)
+        self.record.model = model.name
+        self.client.require(model.settings)
+        return model
+
+    def admit(self, choices: int, prompt_tokens: int) -> None:
+        """Counts the request at its real size, before it goes to the engine."""
+        if choices > self._places:
+            self._admission.check_choices(self.client, choices)
+            self._take_places(choices - self._places)
+        self._body.keep_prompt(prompt_tokens)
+
+    def identify(self, client: Client) -> None:
+        self.client = client
+        self.record.client = client.name
+
+    async def run(self, handler: Handler) -> web.StreamResponse:
+        """Runs `handler` in one of the client's places, until the client has taken the whole reply."""
+        self._take_places(1)
         try:
             async with asyncio.timeout(None) as self._deadline:
-                return await handler(self)
+                response = await handler(self)
+                if self.http.transport.get_write_buffer_size():
+                    await self.http.flush()
+                return response
         except TimeoutError as error:
             raise self._interruption or error from None
         finally:
-            self._deadline = self.on_tick = None
-
-    def route(self, models: ModelRegistry, name: str) -> ServedModel:
-        model = models.route(name)
-        self._keys.check_for_engine(self.request.headers, model.settings)
-        self.record.model = model.name
-        return model
-
-    async def read_body(self) -> bytes:
-        request, content, limit = self.request, self.request.content, self.settings.max_body_mib << 20
-        chunks: list[bytes] = []
-        size = self._upload_seconds = 0
-        try:
-            while size <= limit and (request.content_length or 0) <= limit:
-                if content.at_eof():
-                    return b"".join(chunks)
-                chunks.append(await content.readany())
-                size += len(chunks[-1])
-        except (web.RequestPayloadError, HttpProcessingError):
-            raise BadRequestError("the body does not match its Content-Encoding or Transfer-Encoding") from None
-        finally:
-            self._upload_seconds = None
-        raise TooLargeError(f"the request is larger than {self.settings.max_body_mib} MiB")
-
-    def invite_body(self) -> None:
-        """curl asks before it sends a large body."""
-        request = self.request
-        asks = request.headers.get("Expect", "").lower() == "100-continue" and request.version >= HttpVersion11
-        if asks and request.transport and not request.transport.is_closing():
-            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-
-    def json(self, value: Any, status: int = 200) -> web.Response:
-        headers = {"Content-Type": "application/json", "X-Request-Id": self.id}
-        return web.Response(body=msgspec.json.encode(value), status=status, headers=headers)
-
-    def open_stream(self, opening: bytes, content_type: str = "text/event-stream", status: int = 200) -> ResponseStream:
-        self.stream = ResponseStream(self.request, self.id, status, content_type, opening)
-        return self.stream
-
-    async def fail(self, error: RequestError) -> web.StreamResponse:
-        error, stream = self.api.reword(error), self.stream
-        if stream and stream.has_started:
-            if self.writer:
-                return await stream.close(self.writer.fail(error))
-            if stream.content_type.startswith("text/event-stream"):
-                # A relayed stream may have broken off inside an event.
-                return await stream.close(b"\n\n" + data_event(self.api.describe_error(error)))
-            stream.abort()
-            return stream.response
-        response = self.json(self.api.describe_error(error), error.status)
-        if isinstance(error, UnavailableError):
-            response.headers["Retry-After"] = "1"
-        return response
+            self._deadline = None
 
     def interrupt(self, error: RequestError) -> None:
         """Ends the request with `error`, wherever it is waiting."""
@@ -102,18 +104,25 @@ class RequestContext:
             self._interruption = error
             self._deadline.reschedule(0)
 
-    def release(self) -> None:
+    def tick(self) -> None:
+        settings = self.settings
+        self._body.tick()
+        self.http.tick()
+        if self._body.upload_seconds > settings.idle_timeout:
+            self.interrupt(BadRequestError("the request's body did not arrive in time"))
+        elif self._body.waiting_seconds > settings.first_token_timeout:
+            self.interrupt(UnavailableError("the proxy is overloaded: other requests hold all of requests_mib"))
+        elif self.http.stalled_seconds > settings.idle_timeout:
+            self.http.transport.abort()
+        self._keep_alive(settings.keep_alive_interval)
+
+    def close(self) -> None:
+        self._admission.give_back(self.client, self._places)
+        self._body.release()
+        self.on_tick = None
         if self.stream:
             self.stream.release()
 
-    def tick(self) -> None:
-        if self._upload_seconds is not None:
-            self._upload_seconds += 1
-            if self._upload_seconds > self.settings.idle_timeout:
-                self.interrupt(BadRequestError("the request's body did not arrive in time"))
-        if self.stream:
-            self.stream.tick()
-            if self.stream.stalled_seconds > self.settings.idle_timeout:
-                self.stream.abort()
-        if self.on_tick:
-            self.on_tick()
+    def _take_places(self, places: int) -> None:
+        self._admission.take(self.client, places)
+        self._places += places

@@ -5,34 +5,62 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import numpy
-
 T = TypeVar("T")
 
 # Tokenizing even degenerate text of this size takes only milliseconds.
 _INLINE_BYTES = 32 << 10
-# Reading JSON costs far less for each byte, but up to these microseconds for each object, array, value and escape.
-_MICROSECONDS = numpy.array([{"{": 6, "[": 0.5, ",": 0.2, "\\": 0.2}.get(chr(byte), 0) for byte in range(256)])
-_LIGHT_JSON_BYTES, _LIGHT_JSON_MICROSECONDS = 1 << 20, 30_000
-# A prime, so that the sample does not keep step with repeated items.
-_SAMPLE_STEP = 127
-# The tokenizer keeps about 17 MB for each thread that has used it. Threads start only when those there are busy.
-_workers = ThreadPoolExecutor(4, "render")
-# Past this size degenerate text takes seconds, so such requests take turns and cannot hold up ordinary ones.
-_ORDINARY_BYTES = 4 << 20
-_huge_worker = ThreadPoolExecutor(1, "render-huge")
+# Reading JSON costs far less for each byte than tokenizing, but several microseconds for each object.
+_READING_IS_CHEAPER_BY = 32
+_BYTES_FOR_AN_OBJECT = 6
+# Past this size degenerate text takes seconds, so such work takes turns apart and cannot hold up ordinary work.
+_ORDINARY_BYTES = 2 << 20
+
+
+class _Worker:
+    """One thread, which exists only while there is work: the tokenizer keeps 16 MB for each thread that has used it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._executor: ThreadPoolExecutor | None = None
+        self._jobs = 0
+        self._was_used = False
+
+    async def run(self, work: Callable[[], T]) -> T:
+        if self._executor is None:
+            self._executor = ThreadPoolExecutor(1, self._name)
+        self._jobs += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._executor, work)
+        finally:
+            self._jobs -= 1
+            self._was_used = True
+
+    def end_if_idle(self) -> None:
+        if self._executor and not self._jobs and not self._was_used:
+            self._executor.shutdown(wait=False)
+            self._executor = None
+        self._was_used = False
+
+
+_ordinary = _Worker("render")
+_huge = _Worker("render-huge")
 
 
 async def run_sized(size: int, work: Callable[[], T]) -> T:
     """`size` is the bytes that `work` will tokenize, or a `reading_size`."""
     if size <= _INLINE_BYTES:
         return work()
-    return await asyncio.get_running_loop().run_in_executor(_workers if size <= _ORDINARY_BYTES else _huge_worker, work)
+    return await (_ordinary if size <= _ORDINARY_BYTES else _huge).run(work)
+
+
+def end_idle_threads() -> None:
+    """Ends the threads that have had no work since the last call."""
+    _ordinary.end_if_idle()
+    _huge.end_if_idle()
 
 
 def reading_size(body: bytes) -> int:
-    """The size of work that reads a JSON body but does not tokenize it."""
-    if not _INLINE_BYTES < len(body) <= _LIGHT_JSON_BYTES:
+    """The work of reading a JSON body, as the bytes that could be tokenized in the same time."""
+    if len(body) > _INLINE_BYTES * _READING_IS_CHEAPER_BY:
         return len(body)
-    sample = numpy.frombuffer(body, numpy.uint8)[::_SAMPLE_STEP]
-    return 0 if _MICROSECONDS.take(sample).sum() * _SAMPLE_STEP <= _LIGHT_JSON_MICROSECONDS else len(body)
+    return max(len(body) // _READING_IS_CHEAPER_BY, body.count(b"{") * _BYTES_FOR_AN_OBJECT)

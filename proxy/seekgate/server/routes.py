@@ -1,77 +1,87 @@
-"""The API routes."""
+"""The API routes, and the handlers of those that need no engine."""
 
-from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple
 
 from aiohttp import web
 
+from seekgate.models.served import ServedModel
 from seekgate.server.context import RequestContext
 from seekgate.server.generate import generate
 from seekgate.server.prepare import prepare
 from seekgate.server.relay import relay_completions
+from seekgate.server.router import ANTHROPIC_BASES, BASES, Route
 from seekgate.server.services import Services
+from seekgate.server.stored_responses import delete_response, list_input_items, retrieve_response
 from seekgate_rewriters import APIS
 from seekgate_rewriters.apis.chat.rendered import describe_rendered
-from seekgate_rewriters.apis.model_list import describe_models
+from seekgate_rewriters.apis.model_list import ListedModel, model_body, model_list_body
 from seekgate_rewriters.apis.responses.catalog import describe_for_codex
-from seekgate_rewriters.apis.shared.base import Api
-from seekgate_rewriters.errors import NotFoundError, NoWebSocketError, WrongMethodError
+
+_STARTED = datetime.now(UTC).replace(microsecond=0)
 
 
-class Route(NamedTuple):
-    label: str
-    """For the metrics and the log."""
-    api: Api
-    """Decides the shape of errors, too."""
-    handler: Callable[[RequestContext], Awaitable[web.StreamResponse]]
-    needs_key: bool = True
+def api_routes(services: Services) -> list[Route]:
+    chat = APIS["chat"]
+    responses = APIS["responses"]
+    stored = "/v1/responses/{response_id}"
+    routes = []
+    for api in APIS.values():
+        bases = ANTHROPIC_BASES if api is APIS["messages"] else BASES
+        routes.append(Route("POST", api.path, api, partial(generate, services=services), bases))
+        routes.append(Route("POST", f"{api.path}/render", api, partial(_render, services=services), bases))
+        if api.count_path:
+            routes.append(Route("POST", api.count_path, api, partial(_count, services=services), bases))
+    return [
+        *routes,
+        Route("POST", "/v1/completions", chat, partial(relay_completions, services=services)),
+        Route("GET", "/v1/models", chat, partial(_list_models, services=services), ANTHROPIC_BASES),
+        Route(
+            "GET",
+            "/v1/models/{id}",
+            chat,
+            partial(_retrieve_model, services=services),
+            ANTHROPIC_BASES,
+            pattern="/v1/models/{name:.+}",  # a name may hold slashes
+        ),
+        Route("GET", "/v1/responses/{id}", responses, partial(retrieve_response, services=services), pattern=stored),
+        Route("DELETE", "/v1/responses/{id}", responses, partial(delete_response, services=services), pattern=stored),
+        Route(
+            "GET",
+            "/v1/responses/{id}/input_items",
+            responses,
+            partial(list_input_items, services=services),
+            pattern=f"{stored}/input_items",
+        ),
+    ]
 
 
-class Routes:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._started = datetime.now(UTC).replace(microsecond=0)
-        chat = APIS["chat"]
-        table = [
-            *(("POST", Route(api.path, api, partial(generate, services=services))) for api in APIS.values()),
-            *(("POST", Route(api.count_path, api, self._count)) for api in APIS.values() if api.count_path),
-            ("POST", Route(f"{chat.path}/render", chat, self._render)),
-            ("POST", Route("/v1/completions", chat, partial(relay_completions, services=services))),
-            ("GET", Route("/v1/models", chat, self._list_models)),
-        ]
-        self._table = {(method, route.label): route for method, route in table}
+async def _count(context: RequestContext, services: Services) -> web.StreamResponse:
+    prepared = await prepare(context, services)
+    return context.json(context.api.describe_count(prepared.encoded.first.length))
 
-    def find(self, method: str, path: str) -> Route:
-        if route := self._table.get((method, path)):
-            return route
-        api = next((api for api in APIS.values() if path.startswith(api.path)), APIS["chat"])
-        return Route("other", api, self._refuse, needs_key=False)
 
-    async def _refuse(self, context: RequestContext) -> web.StreamResponse:
-        methods = {path: method for method, path in self._table}
-        if context.request.headers.get("Upgrade", "").lower() == "websocket":
-            # On this status Codex falls back to HTTP at once.
-            raise NoWebSocketError("WebSockets are not supported; use HTTP")
-        if method := methods.get(context.request.rel_url.path_safe):
-            raise WrongMethodError(f"this route takes {method}")
-        raise NotFoundError(f"there is no such route; check the base URL. The routes are: {', '.join(methods)}")
+async def _render(context: RequestContext, services: Services) -> web.StreamResponse:
+    prepared = await prepare(context, services)
+    return context.json(describe_rendered(context.id, prepared.model_name, prepared.plan, prepared.encoded.first))
 
-    async def _count(self, context: RequestContext) -> web.StreamResponse:
-        prepared = await prepare(context, self._services)
-        return context.json(context.api.describe_count(prepared.encoded.first.length))
 
-    async def _render(self, context: RequestContext) -> web.StreamResponse:
-        prepared = await prepare(context, self._services)
-        return context.json(describe_rendered(context.id, prepared.model_name, prepared.plan, prepared.encoded.first))
+async def _list_models(context: RequestContext, services: Services) -> web.StreamResponse:
+    allowed = [model for model in services.models.all if context.client.may_use(model.settings)]
+    listed = [_listed(model, name) for model in allowed for name in model.names]
+    if "client_version" in context.request.query:
+        catalog = [describe_for_codex(model.name, model.context_length, model.takes_images) for model in listed]
+        return context.json({"models": catalog})
+    return context.json(model_list_body(listed, _STARTED))
 
-    async def _list_models(self, context: RequestContext) -> web.StreamResponse:
-        lengths = {
-            name: model.loaded.context_length if model.loaded else model.settings.context_length
-            for model in self._services.models.all
-            for name in model.names
-        }
-        if "client_version" in context.request.query:
-            return context.json({"models": [describe_for_codex(name, length) for name, length in lengths.items()]})
-        return context.json(describe_models(lengths, self._started))
+
+async def _retrieve_model(context: RequestContext, services: Services, name: str) -> web.StreamResponse:
+    """Describes the model that a request for `name` would get."""
+    model = context.route(services.models, name)
+    return context.json(model_body(_listed(model, name if name in model.names else model.name), _STARTED))
+
+
+def _listed(model: ServedModel, name: str) -> ListedModel:
+    if model.loaded is None:
+        return ListedModel(name, model.settings.context_length)
+    return ListedModel(name, model.loaded.context_length, model.loaded.takes_images)

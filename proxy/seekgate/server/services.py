@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from seekgate.models.served import ModelRegistry
+from seekgate.models.registry import ModelRegistry
 from seekgate.store import Store
 from seekgate.telemetry.readers import Telemetry
 from seekgate_rewriters import Cache

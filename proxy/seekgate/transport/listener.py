@@ -11,15 +11,23 @@ from aiohttp import web
 from seekgate_rewriters.errors import SetupError
 
 _BACKLOG = 4096
+# A connection is not read once it holds twice this, which bounds what the requests that wait their turn can take.
+_READ_BUFFER = 32 << 10
 
 RequestHandler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 @contextlib.asynccontextmanager
-async def listening(handle: RequestHandler, host: str, port: int) -> AsyncIterator[int]:
-    """Yields the port, which the system chooses if `port` is 0."""
-    # A handler that outlived its client would keep the engine generating.
-    connections = web.Server(handle, access_log=None, handler_cancellation=True, read_bufsize=1 << 19)
+async def listening(handle: RequestHandler, host: str, port: int, idle_timeout: float = 300) -> AsyncIterator[int]:
+    """Yields the port, which the system chooses if `port` is 0. A connection with no request is closed in time."""
+    connections = web.Server(
+        handle,
+        access_log=None,
+        # A handler that outlived its client would keep the engine generating.
+        handler_cancellation=True,
+        keepalive_timeout=idle_timeout,
+        read_bufsize=_READ_BUFFER,
+    )
     runner = web.ServerRunner(connections, shutdown_timeout=1)
     await runner.setup()
     async with contextlib.AsyncExitStack() as stack:
@@ -36,14 +44,20 @@ async def listening(handle: RequestHandler, host: str, port: int) -> AsyncIterat
 
 @contextlib.contextmanager
 def _accepting_in_batches(descriptor: int, server: web.Server) -> Iterator[None]:
-    """uvloop accepts one connection in each turn of the loop: under load, so few that probes and new clients starve."""
+    """Accepts all waiting connections at once, beside uvloop's own acceptor.
+
+    uvloop 0.22, on libuv 1.45 and later, accepts one connection in each turn of the loop. Under load that is so few
+    that probes and new clients starve.
+    """
     loop = asyncio.get_running_loop()
     opening: set[asyncio.Task[Any]] = set()
 
     def accept_waiting() -> None:
-        with contextlib.suppress(OSError):  # none is left, or no file is, which uvloop deals with
+        # EAGAIN ends the batch. EMFILE and the other failures reach uvloop's acceptor too, which deals with them.
+        with contextlib.suppress(OSError):
             for _ in range(_BACKLOG):
-                task = loop.create_task(loop.connect_accepted_socket(server, listener.accept()[0]))
+                connection, _address = listener.accept()
+                task = loop.create_task(loop.connect_accepted_socket(server, connection))
                 opening.add(task)
                 task.add_done_callback(opening.discard)
 

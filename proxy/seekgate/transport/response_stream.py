@@ -1,130 +1,100 @@
-"""A streamed response that a plain callback can write to.
-
-aiohttp's own writer must be awaited, which would wake a task for every token, so this one uses the transport.
-"""
+"""A streamed response that a plain callback can write to."""
 
 import asyncio
 import contextlib
-import time
-from email.utils import formatdate
-from functools import lru_cache
-from http.client import responses
+from collections.abc import Iterable
+from typing import Protocol
 
-from aiohttp import HttpVersion11, web
+from aiohttp import web
 
-from seekgate.transport.pool import ResponseHandler
+from seekgate.transport.response import ResponseWriter
 
-_HIGH_WATER = 256 << 10
+_HIGH_WATER = 64 << 10
 _LAST_CHUNK = b"0\r\n\r\n"
 # X-Accel-Buffering keeps nginx from holding tokens back.
-_HEAD = (
-    "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nX-Request-Id: {}\r\nDate: {}\r\n"
-    "Cache-Control: no-cache\r\nX-Accel-Buffering: no\r\n{}{}\r\n"
-)
+_UNBUFFERED = "Cache-Control: no-cache\r\nX-Accel-Buffering: no\r\n"
 
 
-@lru_cache(1)
-def _date(second: int) -> str:
-    return formatdate(second, usegmt=True)
+class Source(Protocol):
+    """Where a stream's bytes come from."""
 
+    def pause(self) -> None: ...
 
-class _Written(web.StreamResponse):
-    """Tells aiohttp that the response has been sent, and whether the connection may be used again."""
-
-    is_last = False
-
-    @property
-    def keep_alive(self) -> bool:
-        return not self.is_last
-
-    def force_close(self) -> None:
-        self.is_last = True
-
-    async def prepare(self, request: web.BaseRequest) -> None:
-        pass
-
-    async def write_eof(self, data: bytes = b"") -> None:
-        pass
+    def resume(self) -> None: ...
 
 
 class ResponseStream:
-    """The headers and `opening` go out with the first write, so until then a failure can still be an HTTP status."""
+    """A body of unknown length. Its headers go out with the first write, so until then a failure can be a status."""
 
-    def __init__(
-        self, request: web.BaseRequest, request_id: str, status: int, content_type: str, opening: bytes
-    ) -> None:
-        if request.transport is None:
-            raise ConnectionResetError
+    def __init__(self, writer: ResponseWriter, status: int, content_type: str) -> None:
         self.content_type = content_type
-        self.has_started = False
-        self.quiet_seconds = self.stalled_seconds = 0
-        self._request, self._request_id, self._transport = request, request_id, request.transport
-        self._is_chunked = request.version >= HttpVersion11
-        self._held = opening
-        self._is_closed = False
-        self._draining: asyncio.Task[None] | None = None
-        self._paused: list[ResponseHandler] = []
-        self.response = _Written(status=status)
-        self.response.is_last = not (self._is_chunked and request.keep_alive)
+        self.is_closed = False
+        self.quiet_seconds = 0
+        self.stalled_seconds = 0  # until generate.py has switched
+        self._writer = writer
+        self._transport = writer.transport
+        self._is_chunked = writer.takes_chunks
+        self._status = status
+        self._held = b""
+        self._paused: set[Source] = set()
+        self._resuming: asyncio.Task[None] | None = None
 
     def hold(self, data: bytes) -> None:
         """For bytes that more will follow at once, so that they share a write."""
         self._held += data
 
-    def write(self, data: bytes, source: ResponseHandler | None = None, ending: bytes = b"") -> None:
+    def write(self, data: bytes, source: Source | None = None, ending: bytes = b"") -> None:
         """If the client falls behind, `source` is not read until it has caught up."""
         if self._held:
-            data, self._held = self._held + data, b""
+            data = self._held + data
+            self._held = b""
         if self._is_chunked:
             data = b"%x\r\n%b\r\n%b" % (len(data), data, ending) if data else ending
-        if not self.has_started:
-            data, self.has_started = self._head() + data, True
+        if not self._writer.has_started:
+            data = self._head() + data
         transport = self._transport
         if data and not transport.is_closing():
             self.quiet_seconds = 0
             transport.write(data)
-            if transport.get_write_buffer_size() > _HIGH_WATER and source:
-                source.pause()
-                self._paused.append(source)
-                self._draining = self._draining or asyncio.create_task(self._resume_when_drained())
+            if source and transport.get_write_buffer_size() > _HIGH_WATER:
+                self._pause(source)
+
+    async def write_pieces(self, pieces: Iterable[bytes]) -> None:
+        """Other requests go on between the pieces, and none is made before the client has taken the last."""
+        for piece in pieces:
+            self.write(piece)
+            await self._writer.flush()
+            await asyncio.sleep(0)
+
+    async def close(self, last: bytes) -> web.StreamResponse:
+        if not self.is_closed:
+            self.is_closed = True
+            self.write(last, ending=_LAST_CHUNK)
+        if self._transport.get_write_buffer_size():
+            await self._writer.flush()
+        return self._writer.result(self._status)
 
     def tick(self) -> None:
         self.quiet_seconds += 1
-        self.stalled_seconds = self.stalled_seconds + 1 if self._transport.get_write_buffer_size() else 0
-
-    async def close(self, last: bytes) -> web.StreamResponse:
-        if not self._is_closed:
-            self._is_closed = True
-            self.write(last, ending=_LAST_CHUNK)
-            if self._transport.get_write_buffer_size():
-                await self._drain()
-        return self.response
-
-    def abort(self) -> None:
-        self._transport.abort()
 
     def release(self) -> None:
-        if self._draining:
-            self._draining.cancel()
+        self._paused.clear()
+        if self._resuming:
+            self._resuming.cancel()
 
     def _head(self) -> bytes:
-        status = self.response.status
-        return _HEAD.format(
-            status,
-            responses.get(status, ""),
-            self.content_type,
-            self._request_id,
-            _date(int(time.time())),
-            "Transfer-Encoding: chunked\r\n" if self._is_chunked else "",
-            "Connection: close\r\n" if self.response.is_last else "",
-        ).encode()
+        framing = "Transfer-Encoding: chunked\r\n" if self._is_chunked else ""
+        return self._writer.start(self._status, f"Content-Type: {self.content_type}\r\n{_UNBUFFERED}{framing}")
 
-    async def _drain(self) -> None:
+    def _pause(self, source: Source) -> None:
+        source.pause()
+        self._paused.add(source)
+        if self._resuming is None:
+            self._resuming = asyncio.create_task(self._resume_when_flushed())
+
+    async def _resume_when_flushed(self) -> None:
         with contextlib.suppress(ConnectionError):
-            await self._request.writer.drain()
-
-    async def _resume_when_drained(self) -> None:
-        await self._drain()
-        self._draining, self.stalled_seconds = None, 0
+            await self._writer.flush()
+        self._resuming = None
         while self._paused:
             self._paused.pop().resume()

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from tests.proxy.server import records
 from tests.proxy.server.scenes import ANSWER, hold, raw_request
 from tests.proxy.server.wire import PATHS, ask, body_for, post, read_reply, request_body
+from tests.proxy.telemetry import records
 from tests.support.engines import DONE, open_stream, text_event
 from tests.support.proxy import eventually
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import ClientSession
 
-from tests.proxy.server import records
 from tests.proxy.server.scenes import PROFILE
 from tests.proxy.server.wire import PATHS, ask
+from tests.proxy.telemetry import records
 from tests.support.checkpoints import checkpoint
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import Metrics, eventually, free_port, run_seekgate, running_proxy
@@ -18,7 +18,7 @@ UNUSABLE = {
     "dead": "cannot connect",
     "untrusted": "certificate",
     "wrong-key": "backend_key",
-    "bad-files": "cannot load",
+    "bad-files": "cannot read",
 }
 
 

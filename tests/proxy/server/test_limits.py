@@ -7,9 +7,9 @@ import json
 
 import pytest
 
-from tests.proxy.server import records
 from tests.proxy.server.scenes import ANSWER, hold, raw_request
 from tests.proxy.server.wire import PATHS, ask, read_error, read_reply, request_body
+from tests.proxy.telemetry import records
 from tests.support.proxy import eventually
 
 MIB = 1 << 20
@@ -151,7 +151,7 @@ async def test_a_request_file_saved_on_windows_gives_the_same_prompt(usual, api,
     [
         ("GET", "/v1/chat/completions", "chat", 405),
         ("GET", "/v1/messages", "messages", 405),
-        ("POST", "/chat/completions", "chat", 404),
+        ("POST", "/v2/chat/completions", "chat", 404),
         ("POST", "/v1/messages/batches", "messages", 404),
         ("GET", "/a%0Ab", "chat", 404),
         ("POST", "/v1%2Fcompletions", "chat", 404),

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from tests.proxy.server import records
 from tests.proxy.server.scenes import EVERY_WAY, PROFILE, ask_every_way, hold
+from tests.proxy.telemetry import records
 from tests.support.proxy import eventually, proxied_engine
 
 

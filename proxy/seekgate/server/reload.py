@@ -1,0 +1,134 @@
+"""Reads the settings again on SIGHUP, or when one of their files has changed."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from seekgate.models.served import ServedModel
+from seekgate.server.app import App
+from seekgate.server.auth import Keys
+from seekgate.settings.schema import ModelSettings, Settings
+from seekgate.settings.sources import SettingsSources
+from seekgate.telemetry.logs import describe_exception, log
+from seekgate_rewriters.errors import SetupError
+
+_RELOADED = {
+    *ModelSettings.model_fields,
+    "models",
+    "default_model",
+    "clients",
+    "client_keys",
+    "client_keys_file",
+    "cors_origins",
+    "max_requests",
+}
+_POLL_SECONDS = 1
+
+
+class _FileVersion(NamedTuple):
+    """Links are followed, since Kubernetes updates a Secret by swapping one."""
+
+    inode: int
+    changed_ns: int
+    size: int
+
+
+class Reloader:
+    """Keeps a running proxy's clients, keys and models in step with its settings."""
+
+    def __init__(self, app: App, sources: SettingsSources) -> None:
+        self._app = app
+        self._sources = sources
+        self._requested = asyncio.Event()
+        self._files = self._files_of(app.settings)
+        self._versions = _versions(self._files)
+        self._unreadable = ""
+        """Why the settings could not be read the last time."""
+
+    def request(self) -> None:
+        self._requested.set()
+
+    async def run(self) -> NoReturn:
+        async with asyncio.TaskGroup() as group:
+            while True:
+                await self._wait_for_a_reason()
+                if removed := await self._reload():
+                    group.create_task(self._close_when_unused(removed))
+
+    async def _wait_for_a_reason(self) -> None:
+        last_seen = self._versions
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._requested.wait(), _POLL_SECONDS)
+            seen = await asyncio.to_thread(_versions, self._files) if self._files else {}
+            # A file that is still changing may be half written. One that was missing may not be among those watched.
+            is_due = seen == last_seen and (seen != self._versions or self._unreadable)
+            if is_due or self._requested.is_set():
+                if seen != self._versions or self._requested.is_set():
+                    self._unreadable = ""
+                self._requested.clear()
+                self._versions = seen
+                return
+            last_seen = seen
+
+    async def _reload(self) -> list[ServedModel]:
+        """Returns the models that are no longer served."""
+        try:
+            read = await asyncio.to_thread(self._sources.load)
+        except SetupError as error:
+            if str(error) != self._unreadable:
+                log("error", "settings not reloaded", reason=str(error))
+            self._unreadable = str(error)
+            return []
+        self._unreadable = ""
+        self._watch(read)
+        try:
+            return await self._apply(read)
+        except SetupError as error:
+            log("error", "settings not reloaded", reason=str(error))
+        except Exception as error:  # the streams in flight must outlive even a bug here
+            log("error", "settings not reloaded", **describe_exception(error))
+        return []
+
+    async def _apply(self, read: Settings) -> list[ServedModel]:
+        current = self._app.settings
+        settings = current.model_copy(update={name: getattr(read, name) for name in _RELOADED})
+        _refuse_to_open(current, settings)
+        removed = await self._app.models.replace(settings)
+        self._app.apply(settings)
+        log("info", "settings reloaded", models=len(settings.models), client_keys=len(settings.all_client_keys))
+        if ignored := [name for name, value in read if value != getattr(settings, name)]:
+            log("warning", "settings need a restart", settings=ignored)
+        return removed
+
+    def _watch(self, settings: Settings) -> None:
+        """A file that is new to the watch has no version yet, so it is read once more."""
+        self._files = self._files_of(settings)
+        self._versions = {file: version for file, version in self._versions.items() if file in self._files}
+
+    def _files_of(self, settings: Settings) -> list[Path]:
+        return [self._sources.file, *settings.key_files] if self._sources.file else settings.key_files
+
+    async def _close_when_unused(self, models: list[ServedModel]) -> None:
+        requests = set(self._app.in_flight)
+        while requests:
+            await asyncio.sleep(_POLL_SECONDS)
+            requests &= self._app.in_flight
+        self._app.models.close(models)
+
+
+def _refuse_to_open(current: Settings, new: Settings) -> None:
+    """A file that was cut short can look just like one that asks for no keys."""
+    loses_clients = current.has_clients and not new.has_clients
+    if loses_clients or (Keys(current).are_required and not Keys(new).are_required):
+        raise SetupError("the new settings would stop asking for keys; if that is meant, restart the proxy")
+
+
+def _versions(files: list[Path]) -> dict[Path, _FileVersion]:
+    versions = {}
+    for file in files:
+        with contextlib.suppress(OSError):
+            status = file.stat()
+            versions[file] = _FileVersion(status.st_ino, status.st_ctime_ns, status.st_size)
+    return versions

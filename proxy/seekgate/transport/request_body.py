@@ -1,0 +1,94 @@
+"""Reads a request's body within the size limit and the shared memory budget."""
+
+import asyncio
+import io
+
+from aiohttp import HttpVersion11, hdrs, web
+from aiohttp.http import HttpProcessingError
+
+from seekgate.transport.budget import MemoryBudget, Reservation
+from seekgate_rewriters.errors import BadRequestError, TooLargeError
+
+# A client must send this much before it gets a reservation, so one that only announces a body holds nothing.
+_UNRESERVED_BYTES = 64 << 10
+# A prompt is held as ids, and as their JSON.
+_BYTES_PER_TOKEN = 12
+_LONGEST_PROMPT = 1 << 20
+
+
+def _memory_to_prepare(body_size: int) -> int:
+    """The body, what is read from it, and the prompt. At worst, each byte is a token."""
+    return 3 * body_size + _BYTES_PER_TOKEN * min(body_size, _LONGEST_PROMPT)
+
+
+class RequestBody:
+    """One request's body, and the memory that is reserved for it until `release`. Call `tick` once a second."""
+
+    def __init__(self, request: web.BaseRequest, budget: MemoryBudget, limit: int) -> None:
+        self.upload_seconds = 0
+        self.waiting_seconds = 0
+        self._request = request
+        self._reservation = Reservation(budget)
+        self._limit = limit
+        self._size = 0
+        self._is_uploading = False
+        self._may_read_up_to = _UNRESERVED_BYTES
+
+    async def read(self) -> bytes:
+        request = self._request
+        if (request.content_length or 0) > self._limit:
+            raise self._too_large()
+        self._is_uploading = True
+        try:
+            body = await self._receive()
+        except (web.RequestPayloadError, HttpProcessingError):
+            raise BadRequestError("the body does not match its Content-Encoding or Transfer-Encoding") from None
+        finally:
+            self._is_uploading = False
+        await self._reservation.reserve(_memory_to_prepare(self._size))
+        return body
+
+    def keep_prompt(self, tokens: int) -> None:
+        """The prompt is ready, so its real length takes the place of the estimate."""
+        self._reservation.resize(2 * self._size + _BYTES_PER_TOKEN * tokens)
+
+    def release(self) -> None:
+        self._reservation.resize(0)
+
+    def tick(self) -> None:
+        if self._reservation.is_waiting:
+            self.waiting_seconds += 1
+        elif self._is_uploading:
+            self.upload_seconds += 1
+            # A slow client keeps only what it has sent. It asks for the rest again once it has sent more.
+            self._reservation.resize(min(self._size, self._reservation.size))
+            self._may_read_up_to = min(self._may_read_up_to, self._size + _UNRESERVED_BYTES)
+
+    async def _receive(self) -> bytes:
+        request = self._request
+        is_compressed = hdrs.CONTENT_ENCODING in request.headers
+        expected_size = self._limit if is_compressed else request.content_length or self._limit
+        if hdrs.EXPECT in request.headers:
+            self._invite()
+        body = io.BytesIO()
+        while not request.content.at_eof():
+            if self._size > self._may_read_up_to:
+                await self._reservation.reserve(_memory_to_prepare(expected_size))
+                self._may_read_up_to = expected_size
+            self._size += body.write(await request.content.readany())
+            if self._size > self._limit:
+                raise self._too_large()
+            if is_compressed:
+                # A little input can expand for a long time without a read that waits.
+                await asyncio.sleep(0)
+        return body.getvalue()
+
+    def _invite(self) -> None:
+        """curl asks before it sends a large body."""
+        request = self._request
+        asks = request.headers[hdrs.EXPECT].lower() == "100-continue" and request.version >= HttpVersion11
+        if asks and request.transport and not request.transport.is_closing():
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def _too_large(self) -> TooLargeError:
+        return TooLargeError(f"the request is larger than {self._limit >> 20} MiB")
