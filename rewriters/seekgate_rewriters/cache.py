@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+# The bytes of an entry's own objects, and of its places in the dictionary and the list.
 _ENTRY_OVERHEAD = 600
 
 
@@ -16,17 +17,21 @@ class _Entry(msgspec.Struct, gc=False):
     size: int
     key: Hashable
     used_at: int
+    """The number of look-ups before its last use."""
 
 
 class Cache:
-    """When it is full, the longer unused of two random entries goes. Safe between threads.
+    """A memo that is bounded in bytes and safe between threads.
 
-    Always evicting the longest unused would give no hit at all to agents that take turns and do not quite fit.
+    Eviction is approximate LRU: of two random entries, the one that was used less recently goes. Exact LRU would give
+    no hit at all to agents that take turns and do not quite fit.
     """
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
-        self.bytes = self.hits = self.misses = 0
+        self.bytes = 0
+        self.hits = 0
+        self.misses = 0
         self._by_key: dict[Hashable, _Entry] = {}
         self._entries: list[_Entry] = []
         self._pick = random.Random(0).randrange
@@ -35,7 +40,8 @@ class Cache:
     def find(self, scope: Hashable, keys: Iterable[Hashable]) -> list[Any]:
         """The value of each key, or None."""
         values: list[Any] = []
-        now, misses = self.hits + self.misses, 0
+        now = self.hits + self.misses
+        misses = 0
         for entry in map(self._by_key.get, zip(repeat(scope), keys)):
             if entry is None:
                 misses += 1
@@ -63,9 +69,12 @@ class Cache:
 
     def _evict(self) -> None:
         entries = self._entries
-        one, other = self._pick(len(entries)), self._pick(len(entries))
+        one = self._pick(len(entries))
+        other = self._pick(len(entries))
         at = one if entries[one].used_at < entries[other].used_at else other
-        entries[at], entries[-1] = entries[-1], entries[at]
-        evicted = entries.pop()
+        evicted = entries[at]
+        # The last entry fills the gap, so that no others have to move.
+        entries[at] = entries[-1]
+        entries.pop()
         del self._by_key[evicted.key]
         self.bytes -= evicted.size

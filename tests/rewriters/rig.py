@@ -34,9 +34,23 @@ def profile_of(case):
     return {"v4": "v4-0731"}.get(case["family"], case["family"])
 
 
-@functools.cache
 def vocabulary(profile):
-    return Tokenizer(checkpoint(profile) / "tokenizer.json")
+    return _load_tokenizer(checkpoint(profile))
+
+
+@functools.cache
+def _load_tokenizer(folder):
+    return Tokenizer(folder / "tokenizer.json")
+
+
+def say(role, content, **rest):
+    return {"role": role, "content": content, **rest}
+
+
+def calls(*call_ids):
+    """An assistant message that calls `shell` once for each id, with the id as its command."""
+    each = [{"id": id, "function": {"name": "shell", "arguments": json.dumps({"cmd": id})}} for id in call_ids]
+    return say("assistant", None, reasoning_content="Why.", tool_calls=each)
 
 
 def plan(body, profile="v4-0731", cache=None, api="chat", **defaults):

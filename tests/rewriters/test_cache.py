@@ -19,7 +19,7 @@ def test_the_work_on_a_turn_follows_what_is_new():
     ids(conversation(50), cache=cache)
     before = cache.misses
     assert ids(conversation(51), cache=cache) == ids(conversation(51))
-    assert cache.misses - before == 4  # two messages, each read and encoded
+    assert cache.misses - before == 3  # two messages to read, and the turn that they make to encode
 
 
 def test_a_message_is_encoded_for_its_profile_and_its_place():
@@ -43,7 +43,7 @@ def test_messages_with_one_digest_stay_apart(monkeypatch):
     assert [ids(conversation(3, tag), cache=cache) for tag in "aba"] == expected
 
 
-def test_a_draft_counts_all_the_text_that_is_left_to_encode():
+def test_an_encoder_counts_all_the_text_that_is_left_to_encode():
     def unseen_bytes(body):
         return PromptEncoder(plan(body, cache=cache), vocabulary("v4-0731"), cache).unseen_bytes
 

@@ -1,13 +1,11 @@
 """DSML, the call markup that V3.2, V4 and V4.1 share under different tag names."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.families.deepseek.markers import ASSISTANT, BOS, DSML, END_THINK, EOS, THINK, USER, markup
 from seekgate_rewriters.families.deepseek.output import DsmlDialect
 from seekgate_rewriters.families.deepseek.shared import DeepSeekRenderer
-from seekgate_rewriters.families.renderer import joined
 from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.types.marker import Marker
 
@@ -34,34 +32,31 @@ class DsmlRenderer(DeepSeekRenderer):
         before = before.format(block=DSML + self.dialect.block_tag, call=call, example=example)
         return ["\n\n", *markup(before), self.define_all(tools), after, "\n"]
 
-    def assistant_turn(self, message: Message, thinks: bool) -> list[str]:
-        return [*header(thinks), *self.assistant_body(message, thinks)]
-
     def assistant_body(self, message: Message, thinks: bool) -> list[str]:
         """What follows the header."""
         pieces = [message.reasoning, END_THINK, message.text] if thinks else [message.text]
         if message.calls:
-            calls = joined("\n", map(self._call, message.calls))
-            pieces += [*self.dialect.open_calls(), *calls, "\n</", DSML, f"{self.dialect.block_tag}>"]
-        return [*pieces, EOS]
+            pieces += self.dialect.open_calls()
+            for call in message.calls:
+                pieces += self._call(call)
+            pieces += ("</", DSML, f"{self.dialect.block_tag}>")
+        pieces.append(EOS)
+        return pieces
 
     def _call(self, call: ToolCall) -> list[str]:
         arguments = jsontext.read_object(call.arguments)
         if arguments is None:
             arguments = {"arguments": call.arguments}
-        parameters = joined("\n", (self._parameter(key, value) for key, value in arguments.items()))
-        return [
-            *self.dialect.open_call(self.qualify(call.namespace, call.name)),
-            *parameters,
-            "\n",
-            *self.dialect.close_call(),
-        ]
-
-    def _parameter(self, key: str, value: Any) -> list[str]:
-        is_string = "true" if isinstance(value, str) else "false"
-        text = value if isinstance(value, str) else jsontext.dumps(value)
         tag = self.dialect.parameter_tag
-        return ["<", DSML, f'{tag} name="{key}" string="{is_string}">', text, "</", DSML, f"{tag}>"]
+        pieces = [*self.dialect.open_call(self.qualify(call.namespace, call.name))]
+        for key, value in arguments.items():
+            is_string = "true" if isinstance(value, str) else "false"
+            text = value if isinstance(value, str) else jsontext.dumps(value)
+            pieces += ("<", DSML, f'{tag} name="{key}" string="{is_string}">{text}</', DSML, f"{tag}>\n")
+        if not arguments:
+            # The encoders leave a blank line.
+            pieces.append("\n")
+        return [*pieces, *self.dialect.close_call(), "\n"]
 
 
 def header(thinks: bool) -> list[str]:

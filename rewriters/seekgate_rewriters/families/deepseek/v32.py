@@ -76,7 +76,7 @@ class V32Renderer(DsmlRenderer):
             for message in run:
                 thinks = thinking and at >= last_question
                 if role == "assistant":
-                    units.append(unit(self.assistant_body if is_turn_open else self.assistant_turn, message, thinks))
+                    units.append(unit(self.assistant_body if is_turn_open else self._assistant_turn, message, thinks))
                 elif at == 0:
                     units.append(unit(self._instruction, message, thinks, conversation.tools, conversation.schema))
                 else:
@@ -84,6 +84,9 @@ class V32Renderer(DsmlRenderer):
                 is_turn_open = role in _QUESTIONS
                 at += 1
         return Layout(units, [] if is_turn_open else header(thinking), "reasoning" if thinking else "content")
+
+    def _assistant_turn(self, message: Message, thinks: bool) -> list[str]:
+        return header(thinks) + self.assistant_body(message, thinks)
 
     def _instruction(
         self, message: Message, thinks: bool, tools: tuple[Tool, ...], schema: OutputSchema | None

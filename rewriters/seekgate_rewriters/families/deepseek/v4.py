@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.families.deepseek.dsml import DsmlRenderer, header
 from seekgate_rewriters.families.deepseek.markers import BOS, IMAGE, LATEST_REMINDER, USER
 from seekgate_rewriters.families.deepseek.output import V4, DsmlDialect
-from seekgate_rewriters.families.renderer import LateSystem, Layout, RenderUnit, joined, render_all, unit
+from seekgate_rewriters.families.renderer import LateSystem, Layout, joined, unit
 from seekgate_rewriters.types.conversation import PART_SEPARATOR, Conversation, Effort, Message, OutputSchema, Tool
 from seekgate_rewriters.types.marker import Marker
 
@@ -59,6 +60,7 @@ assumption remains unchecked and no error remains undiscovered.
 _LEVELS = {"minimal": "low", "low": "low", "medium": "high", "high": "high", "xhigh": "high", "max": "max"}
 _NUMBERS = {"low": 50, "high": 75, "max": 100}
 
+_IN_USER_TURN = ("user", "tool")
 _ANY_OBJECT = (
     "\n\nYou are a helpful assistant designed to output JSON.\n## Response Format:\n\nReply with JSON object ONLY."
 )
@@ -110,43 +112,35 @@ class V4Renderer(DsmlRenderer):
         leading = messages[0] if messages and messages[0].role in ("system", "developer") else None
         effort = self.effort_text(conversation.effort or "high") if thinking else None
         units = [unit(self._start, effort, leading, conversation.tools, conversation.schema)]
-        user_turn: list[Message] = []
-        # The encoder writes a question's header before any reminders, and the answer straight after them.
-        open_turn: list[RenderUnit] = []
-        for at in range(1 if leading else 0, len(messages)):
-            message = messages[at]
-            role = message.role
-            if open_turn and role not in ("assistant", "latest_reminder"):
-                units += open_turn
-                open_turn = []
-            if role in ("user", "tool"):
-                user_turn.append(message)
-                continue
-            if user_turn:
-                units.append(unit(_user_turn, *user_turn))
-                user_turn = []
-            thinks = thinking and at >= keeps_reasoning_from
-            if role == "assistant" and open_turn:
-                open_turn.append(unit(self.assistant_body, message, thinks))
-                units.append(unit(render_all, *open_turn))
-                open_turn = []
-            elif role == "assistant":
-                units.append(unit(self.assistant_turn, message, thinks))
-            elif open_turn:
-                open_turn.append(unit(self._instruction, message))
-            elif role == "latest_reminder" and self._follows_question(messages, at):
-                open_turn = [unit(header, thinks), unit(self._instruction, message)]
-            else:
-                units.append(unit(self._instruction, message))
-        if user_turn:
-            units.append(unit(_user_turn, *user_turn))
-        opening = render_all(*open_turn) if open_turn else header(thinking)
+        headers = self._header_places(messages)
+        before_first_header = messages[1 if leading else 0 : headers[0]]
+        # Further system messages are cached apart from the question, since many conversations share them.
+        for _, run in groupby(before_first_header, lambda message: message.role in _IN_USER_TURN):
+            units.append(unit(self._messages, tuple(run), thinking))
+        for start, end in pairwise(headers):
+            units.append(unit(self._turn, tuple(messages[start:end]), thinking and start >= keeps_reasoning_from))
+        opening = self._turn(tuple(messages[headers[-1] :]), thinking)
         return Layout(units, opening, "reasoning" if thinking else "content")
 
     def schema_section(self, schema: OutputSchema) -> str:
         if self.any_object_section and not schema.json:
             return self.any_object_section
         return super().schema_section(schema)
+
+    def _header_places(self, messages: list[Message]) -> list[int]:
+        """The positions before which an assistant's turn opens. The last is that of the new turn."""
+        places = []
+        is_turn_open = False
+        for at, message in enumerate(messages):
+            if message.role == "assistant" and not is_turn_open:
+                places.append(at)
+            elif message.role != "latest_reminder":
+                is_turn_open = False
+            elif self._follows_question(messages, at):
+                # The encoder writes a question's header before any reminders, and the answer straight after them.
+                places.append(at)
+                is_turn_open = True
+        return places if is_turn_open else [*places, len(messages)]
 
     def _follows_question(self, messages: list[Message], at: int) -> bool:
         if at == 0:
@@ -173,13 +167,24 @@ class V4Renderer(DsmlRenderer):
             pieces += [USER if leading.role == "developer" else "", leading.text, *self.sections(tools, schema)]
         return pieces
 
-    def _instruction(self, message: Message) -> list[str]:
-        markers = {"developer": (USER,), "latest_reminder": (LATEST_REMINDER,), "system": self.system_marker}
-        return [*markers[message.role], message.text]
+    def _turn(self, messages: tuple[Message, ...], thinks: bool) -> list[str]:
+        """From one header up to the next: an answer, and the results or question that follow it."""
+        return header(thinks) + self._messages(messages, thinks)
 
-
-def _user_turn(*messages: Message) -> list[str]:
-    return [USER, *joined("\n\n", map(_user_text_or_result, messages))]
+    def _messages(self, messages: tuple[Message, ...], thinks: bool) -> list[str]:
+        pieces: list[str] = []
+        is_in_user_turn = False
+        for message in messages:
+            if message.role == "assistant":
+                pieces += self.assistant_body(message, thinks)
+            elif message.role in _IN_USER_TURN:
+                pieces.append("\n\n" if is_in_user_turn else USER)
+                pieces += _user_text_or_result(message)
+            else:
+                markers = {"developer": (USER,), "latest_reminder": (LATEST_REMINDER,), "system": self.system_marker}
+                pieces += [*markers[message.role], message.text]
+            is_in_user_turn = message.role in _IN_USER_TURN
+        return pieces
 
 
 def _user_text_or_result(message: Message) -> list[str]:

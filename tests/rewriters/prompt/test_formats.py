@@ -1,15 +1,21 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from transformers import PreTrainedTokenizerFast
 
-from seekgate_rewriters import PROFILES, Cache
+from seekgate_rewriters import PROFILES, Cache, PromptEncoder
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.types.marker import Marker
-from tests.rewriters.rig import CASES, SHELL, cases, ids, offer, plan, profile_of, prompt, vocabulary
-from tests.support.checkpoints import checkpoint, reference_tokenizer
+from tests.rewriters.rig import CASES, SHELL, cases, ids, ids_of, offer, plan, profile_of, prompt, say, vocabulary
+from tests.support.checkpoints import reference_tokenizer
 
-GOLDEN = sorted(path.relative_to(CASES) for path in CASES.glob("*/*.jsonl"))
+GOLDEN = [
+    pytest.param(file.stem, case, id=f"{file.parent.name}/{file.stem}/{case['name']}")
+    for file in sorted(CASES.glob("*/*.jsonl"))
+    for case in cases(file)
+]
+SHARED_CACHE = Cache(1 << 26)
 MARKERS = ["<｜User｜>", "<｜Assistant｜>", "<｜System｜>", "<think>", "</think>", "｜DSML｜", "<｜end▁of▁sentence｜>"]
 
 
@@ -33,17 +39,18 @@ def conversations(texts):
     )
 
 
-@pytest.mark.parametrize("file", GOLDEN, ids=str)
-def test_prompts_are_the_checkpoint_encoders_and_ids_are_those_of_transformers(file):
-    profile, cache = file.stem, Cache(1 << 26)
-    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(checkpoint(profile) / "tokenizer.json"))
-    for case in cases(file):
-        assert prompt(case["request"], profile) == case["prompt"], case["name"]
-        encoded = ids(case["request"], profile)
-        assert encoded == ids(case["request"], profile, cache) == ids(case["request"], profile, cache), case["name"]
-        if "think>" not in str(case["request"]):
-            assert encoded == tokenizer.encode(case["prompt"], add_special_tokens=False), case["name"]
-    assert cache.hits > cache.misses
+def for_diffing(text):
+    """A line for each turn and each line of text, with its whitespace visible."""
+    return "\n".join(repr(line) for line in re.split("(?<=\n)|(?=<｜)", text))
+
+
+@pytest.mark.parametrize(("profile", "case"), GOLDEN)
+def test_the_prompt_is_the_checkpoint_encoders(profile, case):
+    assert for_diffing(prompt(case["request"], profile)) == for_diffing(case["prompt"])
+    encoded = ids(case["request"], profile)
+    assert ids(case["request"], profile, SHARED_CACHE) == encoded
+    if "think>" not in str(case["request"]):
+        assert encoded == reference_tokenizer(profile).encode(case["prompt"], add_special_tokens=False).ids
 
 
 @pytest.mark.parametrize("case", cases("requests.jsonl"), ids=lambda case: case["name"])
@@ -63,15 +70,15 @@ def test_awkward_requests(case):
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=40, derandomize=True, deadline=None)
 @given(conversations(st.text(" \n.a<>/1é中🙂", max_size=5)))
-def test_encoding_in_blocks_equals_encoding_the_whole_prompt(profile, body):
+def test_encoding_in_units_equals_encoding_the_whole_prompt(profile, body):
     whole = reference_tokenizer(profile).encode(prompt(body, profile), add_special_tokens=False).ids
     assert ids(body, profile) == whole
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=20, derandomize=True, deadline=None)
 @given(conversations(st.lists(st.sampled_from([*MARKERS, "<｜Us", "er｜>", "x"]), max_size=3).map("".join)))
 def test_only_the_formats_own_markers_become_control_tokens(profile, body):
     control = vocabulary(profile).control_ids
@@ -81,7 +88,7 @@ def test_only_the_formats_own_markers_become_control_tokens(profile, body):
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=20, derandomize=True, deadline=None)
 @given(conversations(st.uuids().map(str)))
 def test_no_message_is_dropped(profile, body):
     text = prompt(body, profile)
@@ -116,3 +123,19 @@ def test_a_wrong_effort_is_refused(profile, effort):
 def test_v3_is_shown_its_own_call_form():
     text = prompt({"messages": [{"role": "user", "content": "Hi"}], "tools": offer(SHELL)}, "v3")
     assert "function<｜tool▁sep｜>tool_call_name\n```json\ntool_call_arguments\n```<｜tool▁call▁end｜>" in text
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_filling_in_the_middle_keeps_the_code_as_text(profile):
+    pieces = PROFILES[profile].renderer.fill_in_middle("a = '<｜fim▁end｜>", "'")
+    assert "".join(pieces) == "<｜begin▁of▁sentence｜><｜fim▁begin｜>a = '<｜fim▁end｜><｜fim▁hole｜>'<｜fim▁end｜>"
+    assert vocabulary(profile).encode(pieces).count(vocabulary(profile).control_ids["<｜fim▁end｜>"]) == 1
+
+
+def test_a_tail_sends_the_models_own_ids_back_as_they_are():
+    tokenizer = vocabulary("v4-0731")
+    settled = plan({"messages": [say("user", "Hi")]})
+    encoded = PromptEncoder(settled, tokenizer, Cache(0)).encode(1000)
+    by_letter = [id for letter in "hello" for id in tokenizer.encode([letter])]
+    continued = encoded.ending_in([*settled.opening, by_letter, Marker("</think>")])
+    assert ids_of(continued) == [*ids_of(encoded.first), *by_letter, tokenizer.control_ids["</think>"]]

@@ -4,8 +4,10 @@ import pytest
 
 from seekgate_rewriters import PROFILES, Checkpoint, Defaults
 from seekgate_rewriters.errors import SetupError
+from seekgate_rewriters.families.profile import Detection
+from seekgate_rewriters.families.profiles import find_name_conflict
 from seekgate_rewriters.prompt.checks import check_defaults, check_markers
-from tests.rewriters.rig import vocabulary
+from tests.rewriters.rig import plan, say, vocabulary
 
 V31 = "{% if thinking %}<｜Assistant｜><think>{% endif %}</think>"
 
@@ -37,7 +39,7 @@ def folder_with(folder, model_type=None, encoder=None, template=None):
     ],
 )
 def test_the_files_decide_before_the_name(tmp_path, model_type, encoder, template, profile):
-    assert folder_with(tmp_path, model_type, encoder, template).detect(["DeepSeek-V3-0324"])[0] == profile
+    assert folder_with(tmp_path, model_type, encoder, template).detect(["DeepSeek-V3-0324"]).profile == profile
 
 
 @pytest.mark.parametrize(
@@ -60,7 +62,7 @@ def test_the_files_decide_before_the_name(tmp_path, model_type, encoder, templat
     ],
 )
 def test_a_name_that_settles_it(tmp_path, name, profile):
-    assert folder_with(tmp_path).detect(["/tokenizer", name]) == (profile, f"the name {name}")
+    assert folder_with(tmp_path).detect(["/tokenizer", name]) == Detection(profile, f"the name {name}")
 
 
 @pytest.mark.parametrize(
@@ -79,9 +81,64 @@ def test_an_uncertain_name_lists_the_choices(tmp_path, name):
         folder_with(tmp_path).detect([name])
 
 
-def test_another_vendors_model_on_the_same_architecture_is_not_guessed(tmp_path):
+@pytest.mark.parametrize(
+    ("model_type", "template", "name"),
+    [
+        ("granitemoehybrid", "<|start_of_role|>", "model"),
+        (None, "<|im_start|>", "model"),
+        ("deepseek_v3", "<|im_start|>{% if thinking %}</think>{% endif %}", "Kimi-K2"),
+        ("deepseek_v32", "<|user|>", "model"),
+        ("qwen2", "<｜Assistant｜><think>", "model"),
+        (None, "<｜Assistant｜><think>", "DeepSeek-R1-Distill-Qwen-7B"),
+    ],
+)
+def test_another_model_with_a_chat_template_is_served_by_it(tmp_path, model_type, template, name):
+    assert folder_with(tmp_path, model_type, template=template).detect([name]).profile == "template"
+
+
+@pytest.mark.parametrize("model_type", [None, "deepseek_v4", "deepseek_v5"])
+def test_deepseeks_own_template_is_no_reason_to_guess(tmp_path, model_type):
     with pytest.raises(SetupError, match="--profile"):
-        folder_with(tmp_path, "deepseek_v3", template="<|im_start|>{% if thinking %}</think>{% endif %}").detect(["K2"])
+        folder_with(tmp_path, model_type, template=V31).detect(["model"])
+
+
+@pytest.mark.parametrize(
+    ("profile", "tokenizer", "name", "conflicts"),
+    [
+        ("v3.2", "v4-0731", "DeepSeek-V3.2", True),
+        ("v4-0731", "v4-0731", "DeepSeek-V3.2", True),
+        ("v4-preview", "v4.1", "DeepSeek-V4-Flash", True),
+        ("v4-0731", "v4-0731", "DeepSeek-V4.1-Flash", True),
+        ("v3.2", "v3.2", "DeepSeek-V3.2", False),
+        ("v4-0731", "v4-0731", "DeepSeek-V4-Pro", False),
+        ("v4-0731", "v4-0731", "model", False),
+    ],
+)
+def test_an_engines_model_name_can_contradict_the_tokenizer(profile, tokenizer, name, conflicts):
+    assert bool(find_name_conflict(profile, vocabulary(tokenizer).control_ids, [name])) == conflicts
+
+
+def test_sampling_is_the_requests_then_the_settings_then_the_checkpoints(tmp_path):
+    recommended = {"temperature": 0.6, "top_p": 0.95, "top_k": 20, "min_p": 0.1, "repetition_penalty": 1.05}
+    (tmp_path / "generation_config.json").write_text(json.dumps(recommended | {"do_sample": True}))
+    profile = folder_with(tmp_path).profile("v3")
+    body = {"messages": [say("user", "Hi")]}
+    assert plan(body, profile).options == recommended
+    overridden = plan(body | {"top_p": 0.5, "top_k": 3}, profile, temperature=0, top_p=0.7).options
+    assert overridden == recommended | {"temperature": 0, "top_p": 0.5, "top_k": 3}
+
+
+def test_sampling_that_is_switched_off_is_not_sent(tmp_path):
+    off = {"temperature": None, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+    (tmp_path / "generation_config.json").write_text(json.dumps(off))
+    options = plan({"messages": [say("user", "Hi")]}, folder_with(tmp_path).profile("v3")).options
+    assert options == {"temperature": 1.0, "top_p": 1.0}
+
+
+def test_sampling_that_no_engine_takes_is_found_at_start_up(tmp_path):
+    (tmp_path / "generation_config.json").write_text('{"top_p": "high"}')
+    with pytest.raises(SetupError, match=r"generation_config\.json: top_p"):
+        folder_with(tmp_path).profile("v3")
 
 
 @pytest.mark.parametrize("model_type", ["deepseek_v2", "deepseek_v5", "deepseek_v4"])
@@ -92,7 +149,7 @@ def test_a_model_type_that_does_not_settle_it_is_not_guessed(tmp_path, model_typ
 
 def test_without_an_encoder_the_name_tells_v41s_revision(tmp_path):
     files = folder_with(tmp_path, "deepseek_v41", template="<｜System｜>")
-    assert [files.detect([name])[0] for name in ("DeepSeek-V4.1-Flash-1017", "model")] == ["v4.1-1017", "v4.1"]
+    assert [files.detect([name]).profile for name in ("DeepSeek-V4.1-Flash-1017", "model")] == ["v4.1-1017", "v4.1"]
 
 
 def test_v4s_tokenizer_cannot_stand_in_for_v41s():

@@ -5,16 +5,7 @@ import pytest
 
 from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, make_plan
 from seekgate_rewriters.errors import TooLargeError
-from tests.rewriters.rig import SHELL, ids, offer, plan, prompt
-
-
-def say(role, content, **rest):
-    return {"role": role, "content": content, **rest}
-
-
-def calls(*names):
-    each = [{"id": name, "function": {"name": "shell", "arguments": "{}"}} for name in names]
-    return say("assistant", None, reasoning_content="Why.", tool_calls=each)
+from tests.rewriters.rig import SHELL, calls, ids, offer, plan, prompt, say
 
 
 @pytest.mark.parametrize("profile", PROFILES)
@@ -26,15 +17,6 @@ def test_tools_share_the_block_of_the_leading_text(profile, role):
         assert "</functions>\n\n\n# The user's message is: Be brief." in text
     else:
         assert "Be brief.\n\n## Tools" in text
-
-
-@pytest.mark.parametrize("profile", PROFILES)
-def test_results_are_put_in_the_order_of_their_calls(profile):
-    results = [say("tool", "second", tool_call_id="b"), say("tool", "first", tool_call_id="a")]
-    settled = plan({"messages": [say("user", "Hi"), calls("a", "b"), *results]}, profile)
-    text = "".join(settled.pieces())
-    assert text.index("first") < text.index("second")
-    assert settled.rewrites == {"results_sorted"}
 
 
 @pytest.mark.parametrize("profile", PROFILES)
@@ -121,3 +103,29 @@ def test_a_namespace_description_cannot_multiply_without_bound():
 
 def test_tools_that_only_a_later_message_declares_are_defined_once():
     assert prompt({"messages": [say("user", "Hi"), say("developer", "Go", tools=offer(SHELL))]}).count('"shell"') == 1
+
+
+@pytest.mark.parametrize("profile", ["v4-0731", "v4.1"])
+@pytest.mark.parametrize("name", ["notes::find", "notes__find", "notes.find", "find"])
+def test_a_namespaced_tool_is_known_in_every_spelling(profile, name):
+    tools = [{"type": "namespace", "name": "notes", "tools": [{"name": "find"}]}]
+    tool = plan({"input": "Hi", "tools": tools}, profile, api="responses").tools[name]
+    assert (tool.namespace, tool.name) == ("notes", "find")
+
+
+def test_a_tools_own_name_wins_over_another_spelling():
+    namespace = {"type": "namespace", "name": "notes", "tools": [{"name": "find"}]}
+    tools = [{"type": "function", "name": "find"}, {"type": "function", "name": "notes__find"}, namespace]
+    table = plan({"input": "Hi", "tools": tools}, "v4.1", api="responses").tools
+    assert [table[name].namespace for name in ("find", "notes__find", "notes::find")] == ["", "", "notes"]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_description_of_an_output_schema_follows_it(profile):
+    schema = {"name": "tide", "description": "A tide table.", "schema": {"type": "array"}}
+    body = {"messages": [say("user", "Hi")], "response_format": {"type": "json_schema", "json_schema": schema}}
+    assert '{"type": "array"}\n\nA tide table.' in prompt(body, profile)
+
+
+def test_a_plan_counts_the_calls_of_its_conversation():
+    assert plan({"messages": [say("user", "Hi"), calls("a", "b"), say("user", "Go"), calls("c")]}).call_count == 3
