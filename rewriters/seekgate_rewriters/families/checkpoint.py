@@ -10,8 +10,8 @@ from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.families.added_tokens import find_control_tokens, read_added_tokens
 from seekgate_rewriters.families.profile import CheckpointFiles, Detection, Profile
-from seekgate_rewriters.families.profiles import CALL_FORMATS, PROFILES, TEMPLATE, detect_revision, read_vision
-from seekgate_rewriters.families.templated.chat_template import TemplateRenderer
+from seekgate_rewriters.families.profiles import PROFILES, TEMPLATE, detect_revision, read_vision
+from seekgate_rewriters.families.template_rules import load_template
 from seekgate_rewriters.types.marker import ControlVocabulary
 
 TOKENIZER_FILES = ("tokenizer.json", "tiktoken.model")
@@ -68,7 +68,7 @@ class Checkpoint:
     def profile(self, name: str, output_grammar: str = "auto") -> Profile:
         """The named profile, with what this checkpoint adds to it."""
         if name == TEMPLATE:
-            renderer = TemplateRenderer.load(self.folder, CALL_FORMATS.get(output_grammar))
+            renderer = load_template(self.folder, output_grammar, self.control_vocabulary(name))
             return Profile(name=TEMPLATE, renderer=renderer, thinking="unknown", sampling=self._read_sampling())
         vision = read_vision(name, self._files.config)
         if vision and vision.marker not in self.control_vocabulary(name).tokens:

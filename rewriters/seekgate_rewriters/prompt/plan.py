@@ -90,7 +90,7 @@ def make_plan(request: Request, profile: Profile, defaults: Defaults) -> Plan:
         request=request,
         renderer=profile.renderer,
         conversation=conversation,
-        units=[RenderUnit(u[0], u[1:]) if isinstance(u, tuple) else u for u in layout.units],
+        units=layout.units,
         opening=opening.pieces,
         start=opening.start,
         images=normalised.images,

@@ -22,6 +22,7 @@ os.environ.setdefault("FASTOKENS_BPE_THREADS", "1")
 # Unicode's White_Space, which tokens with `lstrip` or `rstrip` swallow. Python's own set has four more characters.
 _WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _REMEMBERED_TOKENS = 16384
+_REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 
 # A byte-level vocabulary spells each printable byte as itself, and the other bytes from U+0100 on.
 _PRINTABLE_BYTES = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -39,6 +40,7 @@ class Tokenizer:
 
     def __init__(self, file: Path, control: ControlVocabulary | None = None) -> None:
         added = read_added_tokens(file)
+        _check_strips(file, added)
         self._control = control or find_control_tokens(added)
         self.control_ids = {token.content: token.id for token in added if token.content in self._control.tokens}
         self._packed_ids = {text: array("I", [id]).tobytes() for text, id in self.control_ids.items()}
@@ -107,16 +109,25 @@ class Tokenizer:
         return texts, markers
 
     def _find_bytes(self, id: int) -> bytes:
-        # Some decoders drop a space at the start of the text, so the token is decoded after itself.
-        text = self.decode([id, id]).removeprefix(self.decode([id]))
-        if "\N{REPLACEMENT CHARACTER}" not in self.decode([id]):
-            return text.encode()
-        token = str(self._library.id_to_token(id))
+        alone = self.decode([id])
+        token = self._library.id_to_token(id) or ""
+        is_whole_characters = _REPLACEMENT not in alone or _REPLACEMENT in token
+        if is_whole_characters:
+            # Some decoders drop a space at the start of the text, so the token is decoded after itself.
+            return self.decode([id, id]).removeprefix(alone).encode()
         if byte := _BYTE_TOKEN.fullmatch(token):
             return bytes.fromhex(byte[1])
-        if "\N{REPLACEMENT CHARACTER}" in token:
-            return text.encode()
         return token.translate(_BYTE_OF_CHARACTER).encode("latin-1")
+
+
+def _check_strips(file: Path, added: list[AddedToken]) -> None:
+    """Where one token would swallow another's whitespace, transformers keeps both, and this library does not."""
+    stripping = [token.content for token in added if token.lstrip or token.rstrip]
+    if stripping and any(token.content != token.content.strip(_WHITESPACE) for token in added):
+        raise SetupError(
+            f"the tokenizer {file} has added tokens of whitespace, and {stripping[0]!r} swallows whitespace, "
+            "so seekgate cannot give its ids"
+        )
 
 
 def _load(file: Path, added: list[AddedToken]) -> fastokens.Tokenizer:

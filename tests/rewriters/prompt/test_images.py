@@ -97,12 +97,12 @@ def test_v4s_vision_model_counts_the_most_that_an_image_can_take():
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "WEBP"])
 def test_the_bytes_decide_the_media_type(kind):
-    (sent,) = ask(image(picture((640, 480), kind, noisy=True))).images
-    assert (sent.media_type, sent.tokens) == (f"image/{kind.lower()}", 206)
+    (sent,) = ask(image(picture((300, 300), kind, noisy=True))).images
+    assert (sent.media_type, sent.tokens) == (f"image/{kind.lower()}", 184)
 
 
 def test_a_header_is_found_behind_long_metadata():
-    assert ask(image(picture((640, 480), "JPEG", icc_profile=bytes(300_000)))).images[0].tokens == 206
+    assert ask(image(picture((1024, 1024), "JPEG", icc_profile=bytes(300_000)))).images[0].tokens == 652
 
 
 @pytest.mark.parametrize(

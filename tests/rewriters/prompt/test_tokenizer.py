@@ -53,8 +53,8 @@ def with_markers(tokenizer, markers=MARKERS, **flags):
     return tokenizer
 
 
-def with_text_tokens(tokenizer, **flags):
-    tokenizer.add_tokens([AddedToken(text, normalized=False, **flags) for text in ("\n\n", "    ", "<table>")])
+def with_text_tokens(tokenizer, texts=("\n\n", "    ", "<table>"), **flags):
+    tokenizer.add_tokens([AddedToken(text, normalized=False, **flags) for text in texts])
     return with_markers(tokenizer)
 
 
@@ -81,7 +81,8 @@ FEATURES = {
     "both strips": lambda: with_markers(byte_level(), lstrip=True, rstrip=True),
     "markers that are not special": lambda: with_markers(byte_level(), special=False, normalized=True),
     "added tokens that are text": lambda: with_text_tokens(byte_level()),
-    "text tokens with strips": lambda: with_text_tokens(byte_level(), lstrip=True, rstrip=True),
+    "text tokens with strips": lambda: with_text_tokens(byte_level(), ["<table>"], lstrip=True, rstrip=True),
+    "a text token that is a whole word": lambda: with_text_tokens(byte_level(), ["<table>"], single_word=True),
     "prefix space": lambda: with_markers(byte_level(pre_tokenizers.ByteLevel(add_prefix_space=True))),
     "NFC": lambda: with_markers(byte_level(normalizer=normalizers.NFC())),
     "lower case": lambda: with_markers(byte_level(normalizer=normalizers.Lowercase())),
@@ -149,6 +150,13 @@ def test_the_bytes_of_the_tokens_make_up_the_text(tmp_path, feature):
 def test_a_pipeline_that_the_library_lacks_is_refused(tmp_path):
     save(tmp_path, with_markers(byte_level(pre_tokenizers.Metaspace())))
     with pytest.raises(SetupError, match="Metaspace"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize("flag", ["lstrip", "rstrip"])
+def test_tokens_of_whitespace_beside_tokens_that_swallow_it_are_refused(tmp_path, flag):
+    save(tmp_path, with_markers(with_text_tokens(byte_level()), **{flag: True}))
+    with pytest.raises(SetupError, match="cannot give its ids"):
         load(tmp_path)
 
 
