@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from types import BuiltinMethodType
 from typing import Any, ClassVar, NoReturn
 
 import jinja2
@@ -9,14 +10,18 @@ from jinja2 import nodes
 from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.runtime import LoopContext
+from jinja2.runtime import Context, LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 
 from seekgate_rewriters.errors import BadRequestError, SetupError
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
-_LOOP_ATTRIBUTES = frozenset(["first", "last", "index", "index0", "previtem", "nextitem"])
+_HARMLESS_ATTRIBUTES = {
+    dict: {"get", "items"},
+    str: {"startswith", "endswith", "strip", "lstrip", "rstrip", "split"},
+    LoopContext: {"first", "last", "index", "index0", "previtem", "nextitem"},
+}
 
 
 class Program:
@@ -74,16 +79,26 @@ class _Namespace(Namespace):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
+    """Spares the checks on what is always allowed, which would take half of a template's time."""
+
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """Most of a template's time would go to checking these reads, which are always safe."""
         kind = type(obj)
         if kind is dict and attribute not in _DICT_ATTRIBUTES:
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
         if kind is _Namespace and attribute in obj.__dict__:
             return obj.__dict__[attribute]
-        if kind is LoopContext and attribute in _LOOP_ATTRIBUTES:
+        if attribute in _HARMLESS_ATTRIBUTES.get(kind, ()):
             return getattr(obj, attribute)
         return super().getattr(obj, attribute)
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # A template can hold a built-in method only if `getattr` has allowed it.
+        if type(function) in (Macro, BuiltinMethodType) or function is _Namespace:
+            # Jinja adds these for functions that read the template's variables.
+            kwargs.pop("_loop_vars", None)
+            kwargs.pop("_block_vars", None)
+            return function(*args, **kwargs)
+        return super().call(context, function, *args, **kwargs)
 
 
 class _GenerationTag(Extension):
