@@ -6,9 +6,9 @@ from dataclasses import replace
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.families.dialect import OutputDialect
 from seekgate_rewriters.families.templated import probing
+from seekgate_rewriters.families.templated.control_tokens import ControlTokens
 from seekgate_rewriters.families.templated.detection import detect_grammar
 from seekgate_rewriters.families.templated.files import TemplateFiles
-from seekgate_rewriters.families.templated.guard import ControlTokens
 from seekgate_rewriters.families.templated.proof import turns_match_whole
 from seekgate_rewriters.families.templated.renderer import TemplateRenderer
 from seekgate_rewriters.families.templated.rules import Grammar

@@ -7,10 +7,10 @@ from msgspec.structs import replace as replace_fields
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.families.renderer import render_all
 from seekgate_rewriters.families.templated import steps
+from seekgate_rewriters.families.templated.chat_template import CallShape
 from seekgate_rewriters.families.templated.renderer import THINKING_SWITCHES, OwnReasoning, TemplateRenderer
 from seekgate_rewriters.families.templated.rules import Step
 from seekgate_rewriters.families.templated.stubs import ANSWER, CALL, QUESTION, RESULT, SYSTEM, TOOL, TOOL_CALL
-from seekgate_rewriters.families.templated.template import CallShape
 from seekgate_rewriters.types.conversation import Conversation, Message, Role, ToolCall
 
 _NEXT_QUESTION = Message("user", "Stub follow-up")

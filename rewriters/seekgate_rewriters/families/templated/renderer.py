@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.families.renderer import Layout, unit
+from seekgate_rewriters.families.templated.chat_template import ChatTemplate, Inputs
 from seekgate_rewriters.families.templated.rules import Step
-from seekgate_rewriters.families.templated.template import ChatTemplate, Inputs
 from seekgate_rewriters.families.templated.turns import CutPrompt, TurnCutter
 from seekgate_rewriters.types.conversation import Conversation, Effort
 from seekgate_rewriters.types.rewrite import Rewrite

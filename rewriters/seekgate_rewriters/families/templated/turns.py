@@ -17,7 +17,7 @@ from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.families.renderer import RenderUnit, unit
 from seekgate_rewriters.families.templated import stubs
-from seekgate_rewriters.families.templated.template import ChatTemplate, Inputs
+from seekgate_rewriters.families.templated.chat_template import ChatTemplate, Inputs
 from seekgate_rewriters.types.conversation import Conversation, Message, OutputSchema, Tool, ToolCall
 
 # Variables are part of every turn's key, so large ones are cheaper with the whole template.

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.families.dialect import JsonArguments
 from seekgate_rewriters.families.renderer import Renderer
-from seekgate_rewriters.families.templated.guard import ControlTokens, find_tracers, tracer
+from seekgate_rewriters.families.templated.control_tokens import ControlTokens, find_tracers, tracer
 from seekgate_rewriters.families.templated.rules import TemplateRules
 from seekgate_rewriters.families.templated.sandbox import Program
 from seekgate_rewriters.types.conversation import Message, OutputSchema, Tool, ToolCall
