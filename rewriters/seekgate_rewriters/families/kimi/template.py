@@ -29,4 +29,6 @@ def _number_calls(conversation: Conversation, renderer: Renderer) -> Conversatio
     return conversation if messages == conversation.messages else replace(conversation, messages=messages)
 
 
-RULES = TemplateRules(steps=(Step("call_ids_renumbered", _number_calls),))
+RULES = TemplateRules(
+    steps=(Step("call_ids_renumbered", _number_calls),), thinks_without_switch=True, reads_any_role=True
+)

@@ -27,8 +27,9 @@ def detect_grammar(renderer: TemplateRenderer, grammars: Mapping[str, Grammar]) 
 
 def _rendered_call(renderer: TemplateRenderer, dialect: OutputDialect) -> str:
     """From where a turn with a call differs from a turn with an answer, up to the token that ends it."""
-    with_call = rendering(renderer, Conversation([QUESTION, CALL, RESULT]))
-    with_answer = rendering(renderer, Conversation([QUESTION, ANSWER, QUESTION]))
+    tools = (TOOL,) if renderer.lists_tools else ()
+    with_call = rendering(renderer, Conversation([QUESTION, CALL, RESULT], tools))
+    with_answer = rendering(renderer, Conversation([QUESTION, ANSWER, QUESTION], tools))
     call = with_call.removeprefix(common_start(with_call, with_answer)).partition(RESULT.text)[0]
     for token in (*renderer.dialect.end_tokens, *dialect.end_tokens):
         call = call.partition(token)[0]

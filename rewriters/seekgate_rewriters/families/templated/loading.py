@@ -56,7 +56,8 @@ def _plain_renderer(files: TemplateFiles, vocabulary: ControlVocabulary, grammar
         late_system="nowhere",
         runs_template=True,
     )
-    return replace(renderer, lists_tools=probing.lists_tools(renderer), call_shape=probing.call_shape(renderer))
+    renderer = replace(renderer, lists_tools=probing.lists_tools(renderer))
+    return replace(renderer, call_shape=probing.call_shape(renderer))
 
 
 def _with_end_tokens(dialect: OutputDialect, files: TemplateFiles, vocabulary: ControlVocabulary) -> OutputDialect:

@@ -43,7 +43,7 @@ def fitted(renderer: TemplateRenderer) -> TemplateRenderer:
     return replace(
         renderer,
         late_system="anywhere" if _keeps_anywhere(renderer, "system") else "nowhere",
-        has_developer_role=_keeps_anywhere(renderer, "developer"),
+        has_developer_role=_has_developer_role(renderer),
         steps=(*renderer.steps, *_needed_steps(renderer)),
         own_reasoning=_own_reasoning(renderer),
         cut_token=_cut_token(renderer),
@@ -52,7 +52,7 @@ def fitted(renderer: TemplateRenderer) -> TemplateRenderer:
 
 def _shows(renderer: TemplateRenderer, messages: list[Message], *texts: str) -> bool:
     """Whether the prompt holds these texts, in this order."""
-    rest = rendering(renderer, Conversation(messages))
+    rest = rendering(renderer, Conversation(messages, (TOOL,) if renderer.lists_tools else ()))
     for text in texts:
         _, found, rest = rest.partition(text)
         if not found:
@@ -66,6 +66,14 @@ def _keeps_anywhere(renderer: TemplateRenderer, role: Role) -> bool:
     late = Message(role, "Stub late")
     messages = [first, second, QUESTION, ANSWER, late, _NEXT_QUESTION]
     return _shows(renderer, messages, *(message.text for message in messages))
+
+
+def _has_developer_role(renderer: TemplateRenderer) -> bool:
+    if not ("developer" in renderer.program.literals or renderer.rules.reads_any_role):
+        return False
+    # Kimi K2's first template prints the text with no header.
+    has_header = _shows(renderer, [QUESTION, Message("developer", SYSTEM.text)], "developer", SYSTEM.text)
+    return has_header and _keeps_anywhere(renderer, "developer")
 
 
 def _needed_steps(renderer: TemplateRenderer) -> list[Step]:

@@ -67,8 +67,6 @@ def _agent_messages(extra: str, renderer: TemplateRenderer) -> list[Message]:
         Message("assistant", "Text", "Reasoning", (first,)),
         stubs.RESULT,
     ]
-    if not renderer.dialect.has_calls:
-        calling = []
     messages = [
         stubs.SYSTEM,
         stubs.QUESTION,

@@ -29,6 +29,8 @@ class TemplateRules:
     steps: tuple[Step, ...] = ()
     thinks_without_switch: bool = False
     """The model opens its own reasoning even if its template has no switch for that."""
+    reads_any_role: bool = False
+    """The model follows a developer message even if its template only prints whatever role it is given."""
     tools_section_from: Renderer | None = None
     """Describes the tools if the template does not list them."""
 

@@ -71,8 +71,12 @@ class TurnCutter:
         if first_question is None or len(settings.variables) > _MAX_VARIABLES_LENGTH:
             return None
         head = tuple(messages[:first_question])
-        frame = self._frame(settings)
-        opening = frame.opening_after(messages[first_question:])
+        try:
+            frame = self._frame(settings)
+            opening = frame.opening_after(messages[first_question:])
+        except BadRequestError:
+            # With these variables the template refuses the stubs, or prints them in a way that cannot be cut off.
+            return None
         if opening is None or any(message.calls for message in head):
             return None
         units = self._turn_units(messages, first_question, settings, frame.runs_on)
