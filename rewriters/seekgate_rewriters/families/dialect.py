@@ -1,35 +1,42 @@
 """What a family's models write: their reasoning markers, end tokens and call markup."""
 
-from abc import ABC, abstractmethod
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+from seekgate_rewriters.constraints.markup import JsonArguments, TaggedArguments
+from seekgate_rewriters.parsing.grammar import Grammar
 from seekgate_rewriters.parsing.parser import Parser, Start
+from seekgate_rewriters.parsing.syntax import Syntax
 from seekgate_rewriters.types.conversation import Tool
-
-
-@dataclass(frozen=True)
-class JsonArguments:
-    """After `open_call(name)`, the arguments are one JSON object."""
+from seekgate_rewriters.types.marker import split_markers
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaggedArguments:
-    """After `open_call(name)`, each argument is an opener, its value and a closer. `{key}` stands for its name."""
+class Prefills:
+    """The markup as the model was trained to spell it. `OutputDialect` has a method for each, which says what it is."""
 
-    string_opener: str
-    """Before a string, which is written raw."""
-    json_opener: str
-    """Before any other value, which is written as JSON."""
-    closer: str
-    closer_start: str
-    """The start of `closer` that a raw string cannot hold."""
+    open_reasoning: str
+    close_reasoning: str
+    open_answer: str = ""
+    close_answer: str = ""
+    open_calls: str = ""
+    before_name: str = ""
+    after_name: str = ""
+    """`{number}` stands for the call's number."""
+    close_call: str = ""
+    between_calls: str = ""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class OutputDialect(ABC):
-    """One family's output markup. Every method that gives pieces gives the spelling that the model was trained on."""
+class OutputDialect:
+    """One family's output markup: how to read it, and how to write the parts of it that steer the model."""
 
+    name: str
+    """What the `output_grammar` setting calls it."""
+    syntax: Syntax
+    prefills: Prefills
     end_tokens: tuple[str, ...]
     """The tokens that end a turn."""
     preserved_tokens: tuple[str, ...]
@@ -38,51 +45,74 @@ class OutputDialect(ABC):
     """The marker that ends the reasoning."""
     arguments: JsonArguments | TaggedArguments | None
     """How a call's arguments are spelled. None: no grammar can hold them to a schema."""
-    has_calls: bool = True
+    has_parallel_calls: bool = True
 
-    @abstractmethod
-    def parser(self, tools: Mapping[str, Tool], start: Start) -> Parser:
+    @property
+    def has_calls(self) -> bool:
+        return self.syntax.calls is not None
+
+    def parser(self, tools: Mapping[str, Tool], start: Start, control_tokens: frozenset[str] = frozenset()) -> Parser:
         """`tools` is keyed by the names that the model writes. With none, nothing is a call."""
+        return Parser(self._grammar if tools else self._grammar_without_calls, tools, start, control_tokens)
 
-    @abstractmethod
     def compile(self) -> None:
         """Does at start-up what would otherwise pause every stream at the first call."""
+        self._grammar.compile()
+        self._grammar_without_calls.compile()
 
-    @abstractmethod
     def opens_reasoning(self, prompt_end: str) -> bool:
         """Whether a prompt that ends in this text leaves the model inside its reasoning."""
+        return prompt_end.rstrip().endswith(self.prefills.open_reasoning.rstrip())
 
-    @abstractmethod
     def open_reasoning(self) -> list[str]:
         """What a model that starts its own reasoning writes first."""
+        return self._pieces(self.prefills.open_reasoning)
 
-    @abstractmethod
     def close_reasoning(self) -> list[str]:
         """What follows the reasoning, up to where `open_answer` or `open_calls` can follow."""
+        return self._pieces(self.prefills.close_reasoning)
 
     def open_answer(self) -> list[str]:
         """What comes before the answer's text."""
-        return []
+        return self._pieces(self.prefills.open_answer)
 
     def close_answer(self) -> list[str]:
         """What comes between the answer's text and `open_calls`."""
-        return []
+        return self._pieces(self.prefills.close_answer)
 
-    @abstractmethod
     def open_calls(self) -> list[str]:
         """A prefill after which only a call can follow."""
+        return self._pieces(self.prefills.open_calls)
 
-    @abstractmethod
     def open_call(self, name: str | None, number: int = 0) -> list[str]:
         """What follows `open_calls` or `between_calls`: up to the arguments of the named tool, or up to a name.
 
         `number` counts the calls that the conversation already holds.
         """
+        before = self._pieces(self.prefills.before_name)
+        if name is None:
+            return before
+        return [*before, name, *self._pieces(self.prefills.after_name.replace("{number}", str(number)))]
 
-    @abstractmethod
     def close_call(self) -> list[str]:
         """What follows the JSON object, or the last argument's closer."""
+        return self._pieces(self.prefills.close_call)
 
-    @abstractmethod
     def between_calls(self) -> list[str]:
         """What comes between one call's `close_call` and the next one's `open_call`."""
+        return self._pieces(self.prefills.between_calls)
+
+    def _pieces(self, markup: str) -> list[str]:
+        return split_markers(self._marker, markup)
+
+    @cached_property
+    def _marker(self) -> re.Pattern[str]:
+        return re.compile(f"({'|'.join(map(re.escape, self.preserved_tokens))})")
+
+    @cached_property
+    def _grammar(self) -> Grammar:
+        return Grammar(self.syntax, self.end_tokens)
+
+    @cached_property
+    def _grammar_without_calls(self) -> Grammar:
+        return Grammar(replace(self.syntax, calls=None), self.end_tokens)

@@ -1,5 +1,11 @@
-"""Model output to events. The result never depends on how the text was cut, and the time is linear.
+"""Model output to events, for every family. The result never depends on how the text was cut, and the time is linear.
 
-A state is a set of rules, each a pattern of bounded length. Text is held back only while a rule could still match at
-its start. Rules that can match at one place agree on where they end, so more text never changes a decision.
+    syntax      what a family says about its markup: a few patterns
+    states      the states, the tokens that each one knows, and where each token leads
+    grammar     every token's pattern, built from a syntax; each recovery is written there once
+    scanner     finds the next token, and holds text back only while one could still begin in it
+    parser      reasoning, the answer, and whether the model meant a call (with `doubt` and `prose`)
+    call        the inside of one call (with `arguments`, `values` and `envelope`)
+
+Every pattern has a bounded length, and text is scanned at most twice.
 """

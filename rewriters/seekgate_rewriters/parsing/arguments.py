@@ -1,147 +1,190 @@
-"""Writes a call's arguments as they arrive, however the model spelled them."""
+"""Writes a call's arguments as they arrive, however the model spelled them.
 
+Each method of a writer gives the text that can now be sent, which may be none.
+"""
+
+from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
-
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.types.conversation import Tool
-from seekgate_rewriters.types.events import Arguments, Event
+from seekgate_rewriters.parsing.values import Schema, Spelling, as_json, cannot_be_json, is_surely_string, quoted
 
 _WRAPPERS = ("arguments", "input")
-_JSON_TYPES = {"n": "null", "t": "boolean", "f": "boolean", "[": "array", "{": "object", '"': "string"}
+# So many characters of a value show whether it could be anything but a string.
+_BEGINNING = 16
 
 
-def _quoted(text: str) -> str:
-    return msgspec.json.encode(text).decode()
+@dataclass
+class _HeldValue:
+    key: str
+    spelling: Spelling
+    pieces: list[str] = field(default_factory=list)
+    length: int = 0
 
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
 
-class FreeText:
-    """The input of a custom tool: the text of its parameter."""
-
-    def __init__(self, events: list[Event]) -> None:
-        self.recovered = False
-        self._events = events
-        self._has_value = False
-        self._skipping = False
-
-    def begin(self, key: str, is_string: bool | None) -> None:
-        self._skipping = self._has_value
-        self.recovered |= self._skipping or key != "input"
-        self._has_value = True
-
-    def add(self, text: str) -> None:
-        if not self._skipping:
-            self._events.append(Arguments(text))
-
-    def end(self) -> None:
-        pass
-
-    def close(self, junk: str) -> None:
-        if junk and not self._has_value:
-            self.add(junk)
+    def add(self, text: str) -> str:
+        """Gives the value's beginning if `text` completes it."""
+        self.pieces.append(text)
+        self.length += len(text)
+        return self.text[:_BEGINNING] if self.length - len(text) < _BEGINNING <= self.length else ""
 
 
 class JsonObject:
-    """Strings stream. Any other value waits until it is known to be JSON, and is otherwise sent as a string.
+    """The arguments of a function. Strings stream; any other value waits until it is known to be JSON.
 
     So what has been sent can always be completed, and only `close` completes it.
     """
 
-    def __init__(self, events: list[Event], tool: Tool | None) -> None:
-        self.recovered = False
-        self._events = events
-        self._tool = tool
+    opening = "{"
+
+    def __init__(self, schema: Schema) -> None:
+        self.repairs: set[str] = set()
+        self._schema = schema
         self._count = 0
-        self._key = ""
-        self._is_string: bool | None = None
-        self._held: list[str] | None = None
-        self._wrapper: tuple[str, str] | None = None
-        events.append(Arguments("{"))
+        self._held: _HeldValue | None = None
+        self._wrapper: _HeldValue | None = None
 
-    def begin(self, key: str, is_string: bool | None) -> None:
-        """`is_string` is None when the model did not say."""
+    def begin(self, key: str, spelling: Spelling) -> str:
+        written = ""
         if self._wrapper:
-            self._write_member(*self._wrapper)
+            written = self._member(self._wrapper.key, self._json(self._wrapper))
             self._wrapper = None
-        if is_string is None:
-            self.recovered = True
-            is_string = self._types(key) == {"string"} or None
-        self._key, self._is_string = key, is_string
-        self._held = None if is_string and not self._may_wrap(key) else []
-        if self._held is None:
-            self._write_member(key, '"')
+        if not self._may_wrap(key) and is_surely_string(spelling, self._types(key, spelling)):
+            return written + self._member(key, '"')
+        self._held = _HeldValue(key, spelling)
+        return written
 
-    def add(self, text: str) -> None:
-        if self._held is None:
-            self._events.append(Arguments(_quoted(text)[1:-1]))
-        else:
-            self._held.append(text)
+    def add(self, text: str) -> str:
+        held = self._held
+        if held is None:
+            return quoted(text)[1:-1]
+        beginning = held.add(text)
+        if not (beginning and cannot_be_json(beginning)):
+            return ""
+        self._held = None
+        return self._member(held.key, self._string(held)[:-1])
 
-    def end(self) -> None:
-        if self._held is None:
-            self._events.append(Arguments('"'))
-        elif self._may_wrap(self._key):
-            self._wrapper = self._key, self._as_json("".join(self._held))
-        else:
-            self._write_member(self._key, self._as_json("".join(self._held)))
+    def end(self) -> str:
+        held = self._held
+        self._held = None
+        if held is None:
+            return '"'
+        if self._may_wrap(held.key):
+            self._wrapper = held
+            return ""
+        return self._member(held.key, self._json(held))
 
-    def close(self, junk: str) -> None:
-        """`junk` is text of the call that is not a member."""
-        if self._wrapper:
-            self._unwrap(*self._wrapper)
-        if junk and self._count:
-            self._write_member("unparsed_arguments", _quoted(junk))
-        elif junk:
-            self._unwrap("arguments", _quoted(junk))
-        self._events.append(Arguments("}"))
+    def close(self, junk: str) -> str:
+        """`junk` may be an argument that was spelled wrongly. Sent along, it lets the tool say what to correct."""
+        written = self._unwrap(self._wrapper.key, self._json(self._wrapper)) if self._wrapper else ""
+        if junk:
+            written += self._member("unparsed_arguments" if self._count else "arguments", quoted(junk))
+        return written + "}"
 
-    def _write_member(self, key: str, value: str) -> None:
-        self._events.append(Arguments(f"{', ' if self._count else ''}{_quoted(key)}: {value}"))
+    def _member(self, key: str, value: str) -> str:
+        separator = ", " if self._count else ""
         self._count += 1
+        return f"{separator}{quoted(key)}: {value}"
 
-    def _as_json(self, text: str) -> str:
-        value = text.strip(" \t\r\n")
-        if not self._is_string and jsontext.is_json(value):
-            types = self._types(self._key) if self._is_string is None else set()
-            found = {_JSON_TYPES[value[0]]} if value[0] in _JSON_TYPES else {"number", "integer"}
-            if "string" not in types or found & (types - {"string"}):
-                return value
-        self.recovered |= not self._is_string
-        return _quoted(text)
+    def _types(self, key: str, spelling: Spelling) -> frozenset[str]:
+        return frozenset() if spelling in (Spelling.STRING, Spelling.LITERAL) else self._schema.types(key)
+
+    def _json(self, held: _HeldValue) -> str:
+        text = held.text
+        types = self._types(held.key, held.spelling)
+        value = None if is_surely_string(held.spelling, types) else as_json(text, held.spelling, types)
+        if value is None:
+            return self._string(held)
+        if held.spelling is Spelling.SAID_STRING:
+            self.repairs.add("retyped_value")
+        if held.spelling is Spelling.LITERAL and value != text.strip():
+            self.repairs.add("invalid_json")
+        return value
+
+    def _string(self, held: _HeldValue) -> str:
+        if held.spelling in (Spelling.LITERAL, Spelling.SAID_NOT_STRING):
+            self.repairs.add("retyped_value")
+        return quoted(held.text)
 
     def _may_wrap(self, key: str) -> bool:
-        return key in _WRAPPERS and not self._count and self._tool is not None and key not in self._properties()
+        is_first = key in _WRAPPERS and not self._count
+        return is_first and self._schema.tool is not None and key not in self._schema.properties
 
-    def _unwrap(self, key: str, value: str) -> None:
+    def _unwrap(self, key: str, value: str) -> str:
         """A model that has seen wrapped arguments in its history copies them."""
-        inner = jsontext.read_object(value) if self._tool else None
+        inner = jsontext.read_object(value)
         while inner and len(inner) == 1 and self._may_wrap(wrapper := next(iter(inner))):
             inner = jsontext.read_object(jsontext.dumps(inner[wrapper]))
-        if (
-            inner is None
-            or not inner.keys() <= self._properties().keys()
-            or not jsontext.is_json(jsontext.dumps(inner))
-        ):
-            self._write_member(key, value)
-            return
-        self.recovered = True
-        for name, member in inner.items():
-            self._write_member(name, jsontext.dumps(member))
-
-    def _properties(self) -> dict[str, Any]:
-        node: Any = jsontext.read_object(self._tool.definition) if self._tool else None
-        for key in ("parameters", "properties"):
-            node = node.get(key) if isinstance(node, dict) else None
-        return node if isinstance(node, dict) else {}
-
-    def _types(self, key: str) -> set[str]:
-        return _declared_types(self._properties().get(key))
+        fits = inner is not None and inner.keys() <= self._schema.properties.keys()
+        if inner is None or not fits or not jsontext.is_json(jsontext.dumps(inner)):
+            return self._member(key, value)
+        self.repairs.add("wrapped_arguments")
+        return "".join(self._member(name, jsontext.dumps(member)) for name, member in inner.items())
 
 
-def _declared_types(schema: Any) -> set[str]:
-    if isinstance(schema, str):
-        return {schema}
-    if isinstance(schema, dict):
-        return _declared_types([schema.get("type"), schema.get("anyOf"), schema.get("oneOf")])
-    return {name for item in schema for name in _declared_types(item)} if isinstance(schema, list) else set()
+class FreeText:
+    """The input of a custom tool: the text of its `input` parameter, or else of the likeliest other."""
+
+    opening = ""
+
+    def __init__(self) -> None:
+        self.repairs: set[str] = set()
+        self._values: list[_HeldValue] = []
+        self._streamed: _HeldValue | None = None
+
+    def begin(self, key: str, spelling: Spelling) -> str:
+        self._values.append(_HeldValue(key, spelling))
+        if key != "input" or len(self._values) > 1:
+            self.repairs.add("custom_input")
+        return ""
+
+    def add(self, text: str) -> str:
+        value = self._values[-1]
+        if self._streamed:
+            return text if value is self._streamed else ""
+        beginning = value.add(text)
+        # Input that begins as JSON does may turn out to be wrapped or quoted.
+        if value.key != "input" or not beginning or beginning.lstrip().startswith(("{", '"')):
+            return ""
+        self._streamed = value
+        return value.text
+
+    def end(self) -> str:
+        return ""
+
+    def close(self, junk: str) -> str:
+        if self._streamed:
+            return ""
+        if not self._values:
+            return junk
+        value = max(self._values, key=lambda value: (value.key == "input", value.key in _WRAPPERS, value.length))
+        text = value.text
+        is_string = value.spelling in (Spelling.STRING, Spelling.SAID_STRING)
+        unwrapped = _unwrapped_input(text if is_string else _unquoted(text))
+        if unwrapped != text:
+            self.repairs.add("custom_input")
+        return unwrapped
+
+
+Writer = JsonObject | FreeText
+
+
+def writer_for(schema: Schema) -> Writer:
+    return FreeText() if schema.tool and schema.tool.kind == "custom" else JsonObject(schema)
+
+
+def _unquoted(text: str) -> str:
+    holder = jsontext.read_object(f'{{"value": {text}}}') or {}
+    return value if isinstance(value := holder.get("value"), str) and len(holder) == 1 else text
+
+
+def _unwrapped_input(text: str) -> str:
+    value: Any = text
+    while True:
+        members = jsontext.read_object(value) if isinstance(value, str) else value
+        if not (isinstance(members, dict) and len(members) == 1 and next(iter(members)) in _WRAPPERS):
+            return value if isinstance(value, str) else text
+        (value,) = members.values()

@@ -1,10 +1,15 @@
-"""What DeepSeek's models write."""
+"""What DeepSeek's models write.
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
+V3, R1   <｜tool▁call▁begin｜>function<｜tool▁sep｜>NAME, a fenced JSON object, <｜tool▁call▁end｜>
+V3.1     <｜tool▁call▁begin｜>NAME<｜tool▁sep｜>{…}<｜tool▁call▁end｜>
+DSML     <｜DSML｜invoke name="NAME">
+         <｜DSML｜parameter name="KEY" string="true">VALUE</｜DSML｜parameter>
+         </｜DSML｜invoke>
+"""
 
+from dataclasses import dataclass, replace
+
+from seekgate_rewriters.constraints.markup import JsonArguments, TaggedArguments
 from seekgate_rewriters.families.deepseek.markers import (
     CALL,
     CALL_SEPARATOR,
@@ -17,138 +22,140 @@ from seekgate_rewriters.families.deepseek.markers import (
     OUTPUT_MARKERS,
     THINK,
 )
-from seekgate_rewriters.families.dialect import JsonArguments, OutputDialect, TaggedArguments
-from seekgate_rewriters.parsing.parser import Parser, Start
-from seekgate_rewriters.parsing.patterns import DSML_TAG, GAP, NAME_LENGTH, CallSyntax, compile_states
-from seekgate_rewriters.types.conversation import Tool
+from seekgate_rewriters.families.dialect import OutputDialect, Prefills
+from seekgate_rewriters.parsing.syntax import (
+    GAP,
+    KEY_LENGTH,
+    NAME_LENGTH,
+    QUOTE_MARK,
+    CallSyntax,
+    ParameterSyntax,
+    ReasoningSyntax,
+    Syntax,
+    attributes,
+)
 
-
-@cache
-def dsml_syntax(block_tag: str, call_tag: str, parameter_tag: str) -> CallSyntax:
-    block, call = block_tag.strip(), call_tag.strip()
-    return CallSyntax(
-        opener=rf"\n{{0,2}}(?P<block><{DSML_TAG}[\w ]{{0,24}}>{GAP})?"
-        rf'<{DSML_TAG}{call}\s{{1,8}}name="(?P<name>[^"<>\n]{NAME_LENGTH})"\s{{0,8}}/?>',
-        usual_opener=re.compile(rf"\A\s*(?:<{DSML}{block_tag}>\s*)?<{DSML}{call_tag} "),
-        call_end=rf"\n?</{DSML_TAG}{call} {{0,8}}>",
-        block_end=rf"\n?</{DSML_TAG}(?:[\w ]{{0,16}}calls?|tools?|{block}) {{0,8}}>",
-        sign=DSML,
-        parameter=parameter_tag.strip(),
-    )
-
-
-@cache
-def token_syntax(fenced: bool) -> CallSyntax:
-    name = rf"(?P<name>[^\n<`{{]{NAME_LENGTH})"
-    typed = f"function{CALL_SEPARATOR}"
-    return CallSyntax(
-        opener=rf"(?P<block>{CALLS}{GAP})?{CALL}\s{{0,8}}(?:{typed}{name}(?=[\n<`{{])"
-        rf"|(?P<name>function){CALL_SEPARATOR}(?=\{{)|(?!\s|function<){name}{CALL_SEPARATOR})",
-        usual_opener=re.compile(rf"{typed}." if fenced else rf"{CALL_SEPARATOR}\Z"),
-        call_end=END_CALL,
-        block_end=END_CALLS,
-        sign="<｜tool▁",
-    )
+_REASONING = ReasoningSyntax(start=THINK, end=END_THINK)
+_THINKING = Prefills(open_reasoning=f"{THINK}\n", close_reasoning=END_THINK)
+# Some hosts double the bars, and V4.1 adds a space.
+_MARK = f"｜?{DSML}｜? ?"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ThinkingDialect(OutputDialect):
+class DeepSeekDialect(OutputDialect):
     """Reasoning between think tags. Alone, it suits the R1 distillations, which call no tools."""
 
     end_tokens: tuple[str, ...] = (str(EOS),)
     preserved_tokens: tuple[str, ...] = tuple(map(str, OUTPUT_MARKERS))
     reasoning_stop: str = str(END_THINK)
-    syntax: CallSyntax | None = None
-
-    def parser(self, tools: Mapping[str, Tool], start: Start) -> Parser:
-        return Parser(self.syntax, self.end_tokens[0], tools, start)
-
-    def compile(self) -> None:
-        compile_states(self.syntax, self.end_tokens[0])
-
-    def opens_reasoning(self, prompt_end: str) -> bool:
-        return prompt_end.rstrip().endswith(THINK)
-
-    def open_reasoning(self) -> list[str]:
-        return [THINK, "\n"]
-
-    def close_reasoning(self) -> list[str]:
-        return [END_THINK]
-
-    def open_calls(self) -> list[str]:
-        return []
-
-    def open_call(self, name: str | None, number: int = 0) -> list[str]:
-        return []
-
-    def close_call(self) -> list[str]:
-        return []
-
-    def between_calls(self) -> list[str]:
-        return []
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TokenDialect(ThinkingDialect):
+class TokenDialect(DeepSeekDialect):
     """V3, R1 and V3.1: a marker token around every call, and JSON arguments."""
 
     fenced: bool
 
-    def open_calls(self) -> list[str]:
-        return [CALLS]
-
-    def open_call(self, name: str | None, number: int = 0) -> list[str]:
-        if self.fenced:
-            return [CALL, "function", CALL_SEPARATOR, *([] if name is None else [name, "\n```json\n"])]
-        return [CALL] if name is None else [CALL, name, CALL_SEPARATOR]
-
-    def close_call(self) -> list[str]:
-        return ["\n```", END_CALL] if self.fenced else [END_CALL]
-
-    def between_calls(self) -> list[str]:
-        return ["\n"] if self.fenced else []
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DsmlDialect(ThinkingDialect):
+class DsmlDialect(DeepSeekDialect):
     """DSML, which V3.2, V4 and V4.1 share under different tag names."""
 
     block_tag: str
     call_tag: str
     parameter_tag: str
 
-    def open_calls(self) -> list[str]:
-        return ["\n\n<", DSML, f"{self.block_tag}>\n"]
 
-    def open_call(self, name: str | None, number: int = 0) -> list[str]:
-        return ["<", DSML, f'{self.call_tag} name="' + ("" if name is None else f'{name}">\n')]
+def _token_syntax(usual_start: str) -> Syntax:
+    """Either model may write the other's shape."""
+    name = rf"(?P<name>[^\s<`{{][^\n<`{{]{KEY_LENGTH}+)"
+    calls = CallSyntax(
+        block_start=CALLS,
+        start=rf"{CALL}\s{{0,8}}+(?:function{CALL_SEPARATOR} ?{name}|{name}{CALL_SEPARATOR})",
+        end=f"(?:```{GAP})?{END_CALL}",
+        block_end=END_CALLS,
+        usual=rf"(?:{CALLS}\s*)?{CALL}{usual_start}|(?:```\s*)?{END_CALL}",
+    )
+    return Syntax(reasoning=_REASONING, calls=calls, tag="<｜tool▁")
 
-    def close_call(self) -> list[str]:
-        return ["</", DSML, f"{self.call_tag}>"]
 
-    def between_calls(self) -> list[str]:
-        return ["\n"]
+def _dsml_syntax(block_tag: str, call_tag: str, parameter_tag: str) -> Syntax:
+    """Any version's tags are read, and the given ones are usual."""
+    call = call_tag.strip()
+    parameter = parameter_tag.strip()
+    said = f"string ?= ?{QUOTE_MARK}?(?P<string>(?i:true|false)){QUOTE_MARK}?"
+    key_with_quotes = rf' name="(?P<key>[^\n｜]{KEY_LENGTH}?)" {said}'
+    key_as_tag = rf"(?P<guess>)(?P<key>[\w.-]{{1,64}}+)(?: {said})?"
+    name_as_tag = rf"(?P<name>[\w.:-]{NAME_LENGTH}+)(?:/>|>(?={GAP}(?:<{_MARK}{parameter}|</{_MARK}{call})))"
+    calls = CallSyntax(
+        padding=r"\n{0,2}",
+        block_start=rf"<{_MARK}[\w ]{{0,24}}+>",
+        start=f"<{_MARK}(?:{call}{attributes('name')}/?>|{name_as_tag})",
+        end=rf"\n?</{_MARK}{call} {{0,8}}>",
+        block_end=rf"\n?</{_MARK}(?:[\w ]{{0,16}}calls?|tools?|tool_uses?|{block_tag.strip()}) {{0,8}}>",
+        parameters=ParameterSyntax(
+            marked_start=rf"\n?<{_MARK}(?:{parameter}(?:{attributes('key', said)}|{key_with_quotes})|{key_as_tag})>",
+            marked_end=rf"</{_MARK}[\w.-]{{0,64}}+(?: {{0,8}}>|\n|(?=<)|(?!.))",
+            start=f"<(?P<guess>){parameter}{attributes('key', said)}>",
+            end=f"</{parameter}>",
+        ),
+        usual=rf'(?:<{DSML}{block_tag}>\s*)?<{DSML}{call_tag} name="[^"]*"/?>|</{DSML}{call_tag}>'
+        rf'|<{DSML}{parameter_tag} name=".*" string="(?:true|false)">|</{DSML}{parameter_tag}>',
+    )
+    return Syntax(reasoning=_REASONING, calls=calls, tag=f"</?｜?{DSML}")
 
 
-def dsml_dialect(block_tag: str, call_tag: str = "invoke", parameter_tag: str = "parameter") -> DsmlDialect:
+def dsml_dialect(
+    block_tag: str, call_tag: str = "invoke", parameter_tag: str = "parameter", name: str = "dsml"
+) -> DsmlDialect:
     opener = f'<{DSML}{parameter_tag} name="{{key}}"'
+    closer = f"</{DSML}{parameter_tag}>\n"
     return DsmlDialect(
+        name=name,
         block_tag=block_tag,
         call_tag=call_tag,
         parameter_tag=parameter_tag,
-        syntax=dsml_syntax(block_tag, call_tag, parameter_tag),
+        syntax=_dsml_syntax(block_tag, call_tag, parameter_tag),
+        prefills=replace(
+            _THINKING,
+            open_calls=f"\n\n<{DSML}{block_tag}>\n",
+            before_name=f'<{DSML}{call_tag} name="',
+            after_name='">\n',
+            close_call=f"</{DSML}{call_tag}>",
+            between_calls="\n",
+        ),
         arguments=TaggedArguments(
             string_opener=f'{opener} string="true">',
             json_opener=f'{opener} string="false">',
-            closer=f"</{DSML}{parameter_tag}>\n",
+            closer=closer,
+            json_closer=closer,
             closer_start=f"</{DSML}",
         ),
     )
 
 
-NO_CALLS = ThinkingDialect(arguments=None, has_calls=False)
-V3 = TokenDialect(fenced=True, syntax=token_syntax(True), arguments=JsonArguments())
-V31 = TokenDialect(fenced=False, syntax=token_syntax(False), arguments=JsonArguments())
-V32 = dsml_dialect("function_calls")
-V4 = dsml_dialect("tool_calls")
-V41 = dsml_dialect(" calls", " invoke", " parameter")
+NO_CALLS = DeepSeekDialect(name="none", syntax=Syntax(reasoning=_REASONING), prefills=_THINKING, arguments=None)
+V3 = TokenDialect(
+    name="v3",
+    fenced=True,
+    syntax=_token_syntax(f"function{CALL_SEPARATOR}.+"),
+    prefills=replace(
+        _THINKING,
+        open_calls=CALLS,
+        before_name=f"{CALL}function{CALL_SEPARATOR}",
+        after_name="\n```json\n",
+        close_call=f"\n```{END_CALL}",
+        between_calls="\n",
+    ),
+    arguments=JsonArguments(),
+)
+V31 = TokenDialect(
+    name="v3.1",
+    fenced=False,
+    syntax=_token_syntax(f".+{CALL_SEPARATOR}"),
+    prefills=replace(_THINKING, open_calls=CALLS, before_name=CALL, after_name=CALL_SEPARATOR, close_call=END_CALL),
+    arguments=JsonArguments(),
+)
+V32 = dsml_dialect("function_calls", name="v3.2")
+V4 = dsml_dialect("tool_calls", name="v4")
+V41 = dsml_dialect(" calls", " invoke", " parameter", name="v4.1")

@@ -1,0 +1,1 @@
+"""gpt-oss, and its Harmony format."""

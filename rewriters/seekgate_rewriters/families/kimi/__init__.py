@@ -1,0 +1,1 @@
+"""Kimi, from K2 to K2.7."""

@@ -1,0 +1,1 @@
+"""Qwen, and the models that share its markup: Granite and Nemotron."""

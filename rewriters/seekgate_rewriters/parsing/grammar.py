@@ -1,0 +1,215 @@
+"""The pattern of every token, built from a family's syntax. The recoveries are written here once, for all families."""
+
+import re
+
+import regex
+
+from seekgate_rewriters.parsing.states import TRANSITIONS, State, Token
+from seekgate_rewriters.parsing.syntax import GAP, KEY_LENGTH, CallSyntax, ParameterSyntax, Syntax
+
+_HEX = "[0-9a-fA-F]"
+_QUOTED_KEY = rf'"(?P<key>(?:[^"\\\n]|\\.){KEY_LENGTH}+)"'
+_BARE_KEY = rf"(?P<key>[\w$@#][^\n:,{{}}\[\]<>\"']{KEY_LENGTH}+)"
+# Models trained on several markups mix in the closing tags of the others.
+_FOREIGN_CLOSER = (
+    r"(?:</(?:[\w|]{1,16}[:|] ?)?(?:param|arg)\w{0,12}>"
+    r"|\n?</(?:[\w|]{1,16}[:|] ?)?(?:invoke|function|tool|calls)\w{0,12}>"
+    r"|<[|｜][^<>\s]{0,32}end[|｜]>)"
+)
+_CLOSER_NAMED_FOR_KEY = r"</(?P<closed>[\w-]{1,64})>"
+_NEVER = "(?!)"
+
+# The characters at which a state looks for a token, besides `<`, a line feed and the first of an end token.
+_FIRST_CHARACTERS = {
+    State.STRING: r'"\\}',
+    State.LITERAL: r"\"'\[\]{},`",
+    State.STRING_IN_LITERAL: r"\"'\\",
+}
+
+
+class Lexicon:
+    """One state's tokens, compiled."""
+
+    def __init__(self, first: str, patterns: dict[Token, str]) -> None:
+        self.find_candidate = re.compile(first).search
+        # Inside a lookahead a token has no width, so `fullmatch` never succeeds. It is partial exactly when the
+        # pattern has reached the end of the text, that is, when more text could change what `match` finds.
+        tokens = regex.compile(f"(?={'|'.join(f'(?P<{name}>{rule})' for name, rule in patterns.items())})", regex.S)
+        self.match = tokens.match
+        self.needs_more = tokens.fullmatch
+        self._tokens = tuple(patterns)
+
+    def token_of(self, match: regex.Match[str]) -> Token:
+        # `lastgroup` goes wrong where several tokens have an inner group of the same name.
+        for token in self._tokens:
+            if match.start(token) >= 0:
+                break
+        return token
+
+
+class Grammar(dict[State, Lexicon]):
+    """One family's lexicons, each compiled when it is first needed."""
+
+    def __init__(self, syntax: Syntax, end_tokens: tuple[str, ...]) -> None:
+        self.syntax = syntax
+        self.find_tag = re.compile(syntax.tag).search
+        self.is_usual = re.compile(syntax.calls.usual if syntax.calls else _NEVER).fullmatch
+        self._end_tokens = end_tokens
+        self._patterns = _Patterns(syntax, end_tokens).by_token()
+
+    def __missing__(self, state: State) -> Lexicon:
+        patterns = {token: self._patterns[token] for token in TRANSITIONS[state] if self._patterns.get(token)}
+        self[state] = Lexicon(self._first_characters(state), patterns)
+        return self[state]
+
+    def compile(self) -> None:
+        """Compiles the states that the family's tokens can lead to."""
+        waiting = [State.REASONING_START]
+        if self.syntax.calls:
+            waiting += [State.BETWEEN_CALLS, State.AFTER_DRAFT]
+        seen = {State.CALL_OVER}
+        while waiting:
+            state = waiting.pop()
+            if state not in seen:
+                seen.add(state)
+                self[state]
+                waiting += [after for token, after in TRANSITIONS[state].items() if self._patterns.get(token)]
+
+    def _first_characters(self, state: State) -> str:
+        if Token.ANYTHING in TRANSITIONS[state]:
+            return "(?s)."
+        if Token.JUNK in TRANSITIONS[state]:
+            return r"\S"
+        of_end_tokens = re.escape("".join({token[0] for token in self._end_tokens}))
+        first = rf"[<\n{of_end_tokens}{_FIRST_CHARACTERS.get(state, '')}]"
+        calls = self.syntax.calls
+        if calls and calls.plain_start and state in (State.REASONING, State.ANSWER):
+            return f"{first}|{calls.plain_start}"
+        return first
+
+
+class _Patterns:
+    """Builds the patterns. What a token only looks ahead to is captured as `ahead`."""
+
+    def __init__(self, syntax: Syntax, end_tokens: tuple[str, ...]) -> None:
+        self._syntax = syntax
+        self._end_token = _any_of(*map(re.escape, end_tokens))
+        # `\Z` would match at the end of every piece; this waits for the next character.
+        self._end_of_output = rf"(?:{self._end_token}\n?){{0,4}}+(?!.)"
+        self._reasoning_end = _any_of(syntax.reasoning.end)
+        self._opener = _NEVER
+        self._closer = _NEVER
+        if calls := syntax.calls:
+            self._opener = f"(?:(?:{_any_of(calls.block_start)}{GAP})?{_any_of(calls.start)})"
+            self._closer = _any_of(calls.end, calls.block_end)
+        # Closing tags that are followed by nothing but the next call can hardly be part of a value.
+        self._last_closers = (
+            f"(?:{self._closer}{GAP}){{1,4}}(?:{self._end_of_output}|{self._opener}|{self._reasoning_end})"
+        )
+
+    def by_token(self) -> dict[Token, str]:
+        patterns = self._prose()
+        if calls := self._syntax.calls:
+            patterns |= self._calls(calls) | self._objects(calls)
+            if calls.parameters:
+                patterns |= self._parameters(calls, calls.parameters)
+        return patterns
+
+    def _prose(self) -> dict[Token, str]:
+        reasoning = self._syntax.reasoning
+        after_answer = f"(?={self._end_of_output}|{self._opener})"
+        return {
+            # Some engines leave the end token in the text. It is text only if more follows.
+            Token.END_OF_TURN: f"(?={self._end_token}){self._end_of_output}",
+            Token.ANYTHING: "(?=.)",
+            Token.SPACE: r"\s",
+            Token.OPEN_REASONING: rf"\s{{0,4}}{_any_of(reasoning.start)}",
+            Token.CLOSE_REASONING: reasoning.end,
+            Token.EARLY_CLOSE_REASONING: rf"\s{{0,4}}{self._reasoning_end}",
+            Token.LATE_CLOSE_REASONING: f"(?:{self._reasoning_end}{GAP}){{1,4}}{after_answer}",
+            Token.OPEN_ANSWER: reasoning.answer_start,
+            Token.CLOSE_MESSAGE: reasoning.message_end,
+        }
+
+    def _calls(self, calls: CallSyntax) -> dict[Token, str]:
+        padding = f"(?P<padding>{calls.padding})"
+        block = _any_of(calls.block_start)
+        start = _any_of(calls.start, calls.run_on_start)
+        if calls.block_start:
+            # Without its block, a start may be a mention: the rest of a call must follow it.
+            start = rf"(?P<block>(?:{block}{GAP}){{1,3}})?{start}(?(block)|(?:(?<=/>)|(?={GAP}(?:[<{{]|```))))"
+        tags = calls.parameters
+        own_value_closer = (tags.marked_end or tags.end) if tags else ""
+        empty_block = f"{block}{GAP}(?:{self._closer}|(?={self._end_of_output}))"
+        return {
+            Token.OPEN_CALL: padding + start,
+            Token.CLOSE_CALL: calls.end,
+            Token.NEXT_CALL: _ahead(rf"\n{{0,2}}{self._opener}"),
+            Token.END_OF_BLOCK: calls.block_end and _ahead(calls.block_end),
+            Token.QUOTED_OPENER: _ahead(self._opener),
+            Token.MISSING_CLOSER: (r"\n?" if tags else r"\}{0,2}\n?") + _ahead(self._last_closers),
+            Token.STRAY_TAG: padding + _any_of(self._closer, own_value_closer, empty_block),
+            Token.STRAY_CLOSER: _any_of(own_value_closer, _FOREIGN_CLOSER),
+            Token.HALF_TAG: rf"(?:{self._syntax.tag}[^>\n]{{0,600}}?|<(?:/[^<>\s]{{0,40}})?){self._end_of_output}",
+            # A call that began in the reasoning may have the reasoning's end inside it.
+            Token.FILLER: _any_of(calls.filler, "```(?:json)?", self._reasoning_end),
+            Token.JUNK: r"\w[^<\[{}\"'`,\n]{0,64}|[^\s,{}]",
+        }
+
+    def _parameters(self, calls: CallSyntax, tags: ParameterSyntax) -> dict[Token, str]:
+        start = _any_of(tags.start, tags.marked_start)
+        end = _any_of(tags.end)
+        odd_closer = rf"(?:{_FOREIGN_CLOSER}|{_CLOSER_NAMED_FOR_KEY})"
+        beyond = _any_of(calls.block_end, self._opener, self._end_of_output)
+        # A call's end can also stand in a sentence inside a value.
+        call_end = rf"{_any_of(calls.end)}(?:\n|{GAP}{beyond})" if calls.block_end else calls.end
+        after_marked = _any_of(tags.marked_start, calls.end, beyond)
+        return {
+            Token.OPEN_MARKED: tags.marked_start,
+            Token.CLOSE_MARKED: tags.marked_end,
+            Token.FOREIGN_CLOSER: odd_closer + _ahead(f"(?:{GAP}{_FOREIGN_CLOSER}){{0,3}}{GAP}{after_marked}"),
+            Token.OPEN_PLAIN: tags.start,
+            Token.CLOSE_PLAIN: f"(?:{end}|{odd_closer})"
+            + _ahead(f"(?:{GAP}(?!{end}){_FOREIGN_CLOSER}){{0,2}}{GAP}{_any_of(start, call_end, beyond)}"),
+            Token.NEXT_PLAIN: rf"\n?{_any_of(tags.start)}",
+            Token.LAST_CLOSER: end + _ahead(f"{GAP}(?:{self._last_closers}|{start})"),
+            Token.CLOSE_ELEMENT: end,
+            # Only the tool's keys tell this from the next parameter.
+            Token.OPEN_ELEMENT: _NEVER,
+            Token.OPEN_EXAMPLE: self._opener + _ahead(GAP + start),
+            Token.CLOSE_EXAMPLE: f"{self._closer}(?:{GAP}{self._closer})?",
+        }
+
+    def _objects(self, calls: CallSyntax) -> dict[Token, str]:
+        raw_quote = re.escape(calls.raw_quote)
+        raw_key = raw_quote and rf"{raw_quote}(?P<key>[^<\n]{KEY_LENGTH}){raw_quote}"
+        single_quoted_key = rf"'(?P<key>[^'\n]{KEY_LENGTH})'"
+        key = f"(?P<label>{_any_of(_QUOTED_KEY, raw_key, single_quoted_key, _BARE_KEY)}){GAP}:{GAP}"
+        # Models forget to escape quotes, so a quote ends the string only where the object could go on from it.
+        after_string = _any_of(
+            rf",?{GAP}(?:\}}|{_QUOTED_KEY}{GAP}:|{self._closer}|{self._end_of_output}|(?<=\s{{64}}))",
+            rf",{GAP}(?:\w{{1,64}}|'\w{{1,64}}'):",
+        )
+        surrogate_pair = rf"\\u[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"
+        return {
+            Token.OPEN_OBJECT: r"\{",
+            Token.CLOSE_OBJECT: r"\}",
+            Token.REOPEN_OBJECT: f",(?={GAP}{_QUOTED_KEY}{GAP}:)",
+            Token.RAW_MEMBER: raw_quote and key + raw_quote,
+            Token.STRING_MEMBER: key + '"',
+            Token.LITERAL_MEMBER: key + "(?=.)",
+            Token.CLOSE_STRING: f'"(?={GAP}{after_string})',
+            Token.ESCAPE: rf"\\[\"'\\/bfnrt]|{surrogate_pair}|\\u(?![dD][89a-fA-F]){_HEX}{{4}}",
+            Token.QUOTE: "[\"']",
+            Token.RAW_QUOTE: raw_quote,
+            Token.BRACKET: r"[\[\]{]",
+            Token.COMMA: ",",
+        }
+
+
+def _any_of(*patterns: str) -> str:
+    return f"(?:{'|'.join(filter(None, patterns)) or _NEVER})"
+
+
+def _ahead(pattern: str) -> str:
+    return f"(?=(?P<ahead>{pattern}))"

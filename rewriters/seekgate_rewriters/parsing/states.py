@@ -1,0 +1,224 @@
+"""The parser's states, and for each the tokens that it knows and the state that follows.
+
+Tokens are tried in the order given. All other text belongs to the state: it is reasoning, answer or a value. A token
+that a family has no pattern for is left out, and the parser may still find that a token is only text where it stands.
+"""
+
+from enum import StrEnum, auto
+
+
+class State(StrEnum):
+    """Where in the output the parser is."""
+
+    REASONING_START = auto()
+    REASONING = auto()
+    AFTER_DRAFT = auto()  # after a call in the reasoning, which is real only if the reasoning ends here
+    ANSWER_START = auto()
+    ANSWER = auto()
+    BETWEEN_CALLS = auto()
+    AFTER_MARKUP = auto()
+
+    CALL_BODY = auto()  # before the first argument
+    PARAMETERS = auto()
+    MARKED_VALUE = auto()
+    PLAIN_VALUE = auto()
+    ELEMENT_IN_VALUE = auto()  # a plain value holds a parameter tag of its own
+    CALL_IN_VALUE = auto()  # a plain value holds an example of a call
+
+    MEMBERS = auto()
+    STRING = auto()
+    RAW_STRING = auto()
+    LITERAL = auto()  # any other value of an object
+    STRING_IN_LITERAL = auto()
+    RAW_STRING_IN_LITERAL = auto()
+    AFTER_OBJECT = auto()
+
+    BROKEN_OFF = auto()  # the output ended inside a tag
+    CALL_OVER = auto()
+
+
+class Token(StrEnum):
+    """A piece of markup. `grammar` has the pattern of each."""
+
+    END_OF_TURN = auto()
+    HALF_TAG = auto()
+    ANYTHING = auto()
+    SPACE = auto()
+
+    OPEN_REASONING = auto()
+    CLOSE_REASONING = auto()
+    EARLY_CLOSE_REASONING = auto()
+    LATE_CLOSE_REASONING = auto()
+    OPEN_ANSWER = auto()
+    CLOSE_MESSAGE = auto()
+    STRAY_TAG = auto()
+
+    OPEN_CALL = auto()
+    CLOSE_CALL = auto()
+    NEXT_CALL = auto()
+    END_OF_BLOCK = auto()
+    STRAY_CLOSER = auto()
+    FILLER = auto()
+    JUNK = auto()
+
+    OPEN_MARKED = auto()
+    CLOSE_MARKED = auto()
+    FOREIGN_CLOSER = auto()
+    OPEN_PLAIN = auto()
+    CLOSE_PLAIN = auto()
+    NEXT_PLAIN = auto()
+    LAST_CLOSER = auto()
+    MISSING_CLOSER = auto()
+    OPEN_ELEMENT = auto()
+    CLOSE_ELEMENT = auto()
+    OPEN_EXAMPLE = auto()
+    CLOSE_EXAMPLE = auto()
+    QUOTED_OPENER = auto()
+
+    OPEN_OBJECT = auto()
+    CLOSE_OBJECT = auto()
+    STRING_MEMBER = auto()
+    RAW_MEMBER = auto()
+    LITERAL_MEMBER = auto()
+    REOPEN_OBJECT = auto()
+    CLOSE_STRING = auto()
+    ESCAPE = auto()
+    QUOTE = auto()
+    RAW_QUOTE = auto()
+    BRACKET = auto()
+    COMMA = auto()
+
+
+_AFTER_MARKUP = {
+    Token.OPEN_CALL: State.CALL_BODY,
+    Token.CLOSE_MESSAGE: State.ANSWER_START,
+    Token.STRAY_TAG: State.AFTER_MARKUP,
+    Token.CLOSE_REASONING: State.AFTER_MARKUP,
+    Token.END_OF_TURN: State.AFTER_MARKUP,
+    Token.HALF_TAG: State.AFTER_MARKUP,
+}
+_CALL_ENDINGS = {
+    Token.CLOSE_CALL: State.CALL_OVER,
+    Token.END_OF_BLOCK: State.CALL_OVER,
+    Token.NEXT_CALL: State.CALL_OVER,
+}
+_PARAMETER_STARTS = {Token.OPEN_MARKED: State.MARKED_VALUE, Token.OPEN_PLAIN: State.PLAIN_VALUE}
+
+
+def _last_tokens(state: State) -> dict[Token, State]:
+    return {Token.END_OF_TURN: state, Token.HALF_TAG: State.BROKEN_OFF}
+
+
+def _leftovers(state: State) -> dict[Token, State]:
+    return {Token.FILLER: state, Token.STRAY_CLOSER: state, **_last_tokens(state), Token.JUNK: state}
+
+
+def _quoted(state: State) -> dict[Token, State]:
+    return {Token.MISSING_CLOSER: State.MEMBERS, Token.QUOTED_OPENER: state, **_last_tokens(state)}
+
+
+TRANSITIONS: dict[State, dict[Token, State]] = {
+    State.REASONING_START: {Token.OPEN_REASONING: State.REASONING, Token.ANYTHING: State.REASONING},
+    State.REASONING: {
+        Token.CLOSE_REASONING: State.ANSWER_START,
+        Token.OPEN_CALL: State.CALL_BODY,
+        Token.CLOSE_MESSAGE: State.ANSWER_START,
+        Token.END_OF_TURN: State.REASONING,
+    },
+    State.AFTER_DRAFT: {
+        Token.CLOSE_REASONING: State.AFTER_MARKUP,
+        Token.OPEN_CALL: State.CALL_BODY,
+        Token.STRAY_TAG: State.AFTER_DRAFT,
+        Token.END_OF_TURN: State.AFTER_DRAFT,
+        Token.SPACE: State.AFTER_DRAFT,
+        Token.ANYTHING: State.REASONING,
+    },
+    State.ANSWER_START: {
+        Token.OPEN_CALL: State.CALL_BODY,
+        Token.OPEN_REASONING: State.REASONING,
+        Token.EARLY_CLOSE_REASONING: State.ANSWER_START,
+        Token.OPEN_ANSWER: State.ANSWER,
+        Token.ANYTHING: State.ANSWER,
+    },
+    State.ANSWER: {
+        Token.OPEN_CALL: State.CALL_BODY,
+        Token.CLOSE_MESSAGE: State.ANSWER_START,
+        Token.LATE_CLOSE_REASONING: State.AFTER_MARKUP,
+        Token.STRAY_TAG: State.AFTER_MARKUP,
+        Token.END_OF_TURN: State.ANSWER,
+    },
+    State.BETWEEN_CALLS: {**_AFTER_MARKUP, Token.SPACE: State.BETWEEN_CALLS, Token.ANYTHING: State.ANSWER},
+    State.AFTER_MARKUP: {**_AFTER_MARKUP, Token.SPACE: State.AFTER_MARKUP, Token.ANYTHING: State.ANSWER},
+    State.CALL_BODY: {
+        **_CALL_ENDINGS,
+        **_PARAMETER_STARTS,
+        Token.OPEN_OBJECT: State.MEMBERS,
+        **_leftovers(State.CALL_BODY),
+    },
+    State.PARAMETERS: {**_CALL_ENDINGS, **_PARAMETER_STARTS, **_leftovers(State.PARAMETERS)},
+    State.MARKED_VALUE: {
+        **_CALL_ENDINGS,
+        Token.OPEN_MARKED: State.MARKED_VALUE,
+        Token.CLOSE_MARKED: State.PARAMETERS,
+        Token.FOREIGN_CLOSER: State.PARAMETERS,
+        **_last_tokens(State.MARKED_VALUE),
+    },
+    State.PLAIN_VALUE: {
+        Token.CLOSE_MARKED: State.PARAMETERS,
+        Token.MISSING_CLOSER: State.PARAMETERS,
+        Token.CLOSE_PLAIN: State.PARAMETERS,
+        Token.OPEN_EXAMPLE: State.CALL_IN_VALUE,
+        Token.QUOTED_OPENER: State.PLAIN_VALUE,
+        Token.OPEN_MARKED: State.MARKED_VALUE,
+        Token.NEXT_PLAIN: State.PLAIN_VALUE,
+        Token.OPEN_ELEMENT: State.ELEMENT_IN_VALUE,
+        **_last_tokens(State.PLAIN_VALUE),
+    },
+    State.ELEMENT_IN_VALUE: {
+        Token.CLOSE_MARKED: State.PARAMETERS,
+        Token.MISSING_CLOSER: State.PARAMETERS,
+        Token.LAST_CLOSER: State.PARAMETERS,
+        Token.CLOSE_ELEMENT: State.PLAIN_VALUE,
+        Token.QUOTED_OPENER: State.ELEMENT_IN_VALUE,
+        **_last_tokens(State.ELEMENT_IN_VALUE),
+    },
+    State.CALL_IN_VALUE: {Token.CLOSE_EXAMPLE: State.PLAIN_VALUE, **_last_tokens(State.CALL_IN_VALUE)},
+    State.MEMBERS: {
+        **_CALL_ENDINGS,
+        Token.RAW_MEMBER: State.RAW_STRING,
+        Token.STRING_MEMBER: State.STRING,
+        Token.LITERAL_MEMBER: State.LITERAL,
+        Token.CLOSE_OBJECT: State.AFTER_OBJECT,
+        **_leftovers(State.MEMBERS),
+    },
+    State.STRING: {Token.ESCAPE: State.STRING, Token.CLOSE_STRING: State.MEMBERS, **_quoted(State.STRING)},
+    State.RAW_STRING: {Token.RAW_QUOTE: State.MEMBERS, **_quoted(State.RAW_STRING)},
+    State.LITERAL: {
+        Token.RAW_QUOTE: State.RAW_STRING_IN_LITERAL,
+        Token.QUOTE: State.STRING_IN_LITERAL,
+        Token.BRACKET: State.LITERAL,
+        Token.COMMA: State.MEMBERS,
+        Token.CLOSE_OBJECT: State.AFTER_OBJECT,
+        **_CALL_ENDINGS,
+        **_last_tokens(State.LITERAL),
+    },
+    State.STRING_IN_LITERAL: {
+        Token.ESCAPE: State.STRING_IN_LITERAL,
+        Token.QUOTE: State.LITERAL,
+        **_quoted(State.STRING_IN_LITERAL),
+    },
+    State.RAW_STRING_IN_LITERAL: {Token.RAW_QUOTE: State.LITERAL, **_quoted(State.RAW_STRING_IN_LITERAL)},
+    State.AFTER_OBJECT: {
+        **_CALL_ENDINGS,
+        Token.FILLER: State.AFTER_OBJECT,
+        Token.REOPEN_OBJECT: State.MEMBERS,
+        **_leftovers(State.AFTER_OBJECT),
+        # The object is whole, so half a closing tag does no harm.
+        Token.HALF_TAG: State.AFTER_OBJECT,
+    },
+    State.BROKEN_OFF: {Token.END_OF_TURN: State.BROKEN_OFF},
+}
+
+PARAMETER_VALUES = frozenset({State.MARKED_VALUE, State.PLAIN_VALUE, State.ELEMENT_IN_VALUE, State.CALL_IN_VALUE})
+LITERALS = frozenset({State.LITERAL, State.STRING_IN_LITERAL, State.RAW_STRING_IN_LITERAL})
+VALUES = PARAMETER_VALUES | LITERALS | {State.STRING, State.RAW_STRING}

@@ -1,0 +1,84 @@
+"""How a family describes its markup. Each pattern is a regular expression of bounded length; empty means none."""
+
+from dataclasses import dataclass
+
+GAP = r"\s{0,64}+"
+NAME_LENGTH = "{1,514}"  # the longest namespace and name that a request may declare, and their separator
+KEY_LENGTH = "{0,512}"
+QUOTE_MARK = "[\"'“”‘’]"
+
+
+def attributes(group: str, known: str = "(?!)") -> str:
+    """A tag's attributes. `name` may have any quotes or none, and is captured as `group`. Others may be `known`."""
+    usual = rf'"(?P<{group}>[^"\n]{KEY_LENGTH})"'
+    loose = rf"{QUOTE_MARK}?(?P<{group}>[^\s<>/\"'“”‘’]{NAME_LENGTH}){QUOTE_MARK}?"
+    others = rf"(?:\s{{1,8}}+(?!name)(?:{known}|[\w-]{{1,32}}+(?:=[^\s<>/]{{0,64}}+)?)){{0,3}}"
+    return rf"{others}\s{{1,8}}+name ?= ?(?:{usual}|{loose}){others}\s{{0,8}}+"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReasoningSyntax:
+    """What stands around the reasoning, with the line feeds that belong to it."""
+
+    start: str
+    end: str
+    answer_start: str = ""
+    """Markup that the answer begins with."""
+    message_end: str = ""
+    """Where one message of a turn ends and another may begin."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParameterSyntax:
+    """The tags around each argument.
+
+    A start captures `key`, and `string` if the model says whether the value is one. A damaged start captures `guess`
+    as well, and counts only if the tool declares the key.
+    """
+
+    start: str
+    end: str
+    """Tags that a file could hold too, so they end a value only where the call's markup goes on from them."""
+    on_own_line: bool = True
+    """If so, a start in the middle of a line of a value is text."""
+    marked_start: str = ""
+    marked_end: str = ""
+    """Tags with a control token in them, which always count."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallSyntax:
+    """What stands around a call."""
+
+    start: str
+    """Up to the arguments. It captures `name`, or `call_id` for an id alone, or nothing before an envelope."""
+    end: str
+    usual: str
+    """Every start, end and key as the model was trained to spell them. Any other spelling is a repair."""
+    padding: str = ""
+    """The line feeds that part the answer from the calls."""
+    run_on_start: str = ""
+    """A start whose name runs into the first key. It looks ahead to both, captured as `name_and_key`."""
+    block_start: str = ""
+    """What comes before `start`. A call without it counts only if its tool is declared."""
+    block_end: str = ""
+    parameters: ParameterSyntax | None = None
+    """Without them, the arguments are an object."""
+    raw_quote: str = ""
+    """The text on each side of a string that has no escapes."""
+    filler: str = ""
+    """Markup inside a call that says nothing."""
+    plain_start: str = ""
+    """If a call can begin with a word: that word, or a beginning of it at the end of the text."""
+    ends_with_turn: bool = False
+    """The call's end is an end token, which engines remove."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Syntax:
+    """All that the parser knows about one family."""
+
+    reasoning: ReasoningSyntax
+    calls: CallSyntax | None = None
+    tag: str = "(?!)"
+    """The beginning of any of the family's call tags."""
