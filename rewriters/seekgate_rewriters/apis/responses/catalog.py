@@ -3,6 +3,8 @@
 from importlib.resources import files
 from typing import Any
 
+from seekgate_rewriters.apis.model_list import ListedModel
+
 _INSTRUCTIONS = (files(__package__) / "codex_instructions.md").read_text("utf-8")
 _EFFORTS = {
     "none": "Answer without thinking",
@@ -12,10 +14,18 @@ _EFFORTS = {
 }
 
 
-def describe_for_codex(name: str, context_length: int | None, takes_images: bool = False) -> dict[str, Any]:
+def catalog_body(models: list[ListedModel]) -> dict[str, Any]:
+    return {"models": [_entry(model) for model in models]}
+
+
+def describe_for_codex(name: str, context_length: int | None, takes_images: bool) -> dict[str, Any]:
+    return _entry(ListedModel(name, context_length, takes_images))
+
+
+def _entry(model: ListedModel) -> dict[str, Any]:
     return {
-        "slug": name,
-        "display_name": name,
+        "slug": model.name,
+        "display_name": model.name,
         "description": "Served through seekgate",
         "priority": 1,
         "default_reasoning_level": "high",
@@ -26,9 +36,9 @@ def describe_for_codex(name: str, context_length: int | None, takes_images: bool
         "support_verbosity": False,
         "apply_patch_tool_type": "freeform",
         "truncation_policy": {"mode": "tokens", "limit": 10000},
-        "context_window": context_length,
+        "context_window": model.context_length,
         "experimental_supported_tools": [],
-        "input_modalities": ["text", "image"] if takes_images else ["text"],
+        "input_modalities": model.input_modalities,
         # These replace Codex's own system prompt.
         "base_instructions": _INSTRUCTIONS,
     }
