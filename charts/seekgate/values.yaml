@@ -29,6 +29,29 @@ clientKeys:
   existingSecret: ""
   key: keys
 
+# Callers with a name, which labels their metrics. Each has `keys` as above, and any of the proxy's limits for a client.
+#   - name: search-team
+#     keys: {existingSecret: search-team}
+#     max_requests: 200
+clients: []
+
+# Replicas must share one store. Without `store` or `valkey`, several replicas have none, and one keeps it in memory.
+store:
+  # A Secret that holds the redis:// or rediss:// URL of your own Valkey or Redis.
+  existingSecret: ""
+  key: url
+
+# One Valkey pod as the store. It keeps nothing on disk, and only the gateway may reach it.
+valkey:
+  enabled: false
+  image: valkey/valkey:9.0
+  # Past this, the entries that were unused for longest go. The pod's memory limit is half as much again.
+  memoryMiB: 1024
+  # Letters and digits only. Without a Secret the chart makes one, which Argo CD would change at every sync.
+  password:
+    existingSecret: ""
+    key: password
+
 # By default each pod downloads the tokenizer of the engine's model from the Hugging Face hub.
 tokenizer:
   # A volume source, such as {persistentVolumeClaim: {claimName: models}}, mounted read-only at /models.
@@ -125,7 +148,7 @@ networkPolicy:
   scrapers:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
-  # Egress rules that reach the engines. The default is any pod in the cluster.
+  # Egress rules that reach the engines, and your own store or span collector. The default is any pod in the cluster.
   backends:
     - to:
         - namespaceSelector: {}

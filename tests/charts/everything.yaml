@@ -22,6 +22,9 @@ settings:
   max_body_mib: 128
   cache_mib: 64
 clientKeys: {existingSecret: clients}
+clients:
+  - {name: search, keys: {existingSecret: search-team}, models: ["3.2"], max_requests: 8, max_tokens: 4096, priority: 5}
+valkey: {enabled: true}
 tokenizer:
   volume:
     persistentVolumeClaim: {claimName: models}

@@ -1,5 +1,7 @@
 """A stand-in for the kubelet: it runs a rendered container from the checkout's Python, with the pod's own mounts."""
 
+import asyncio
+import base64
 import contextlib
 import re
 import shutil
@@ -19,6 +21,9 @@ class Kubelet:
 
     def __init__(self, folder, manifests, objects=None, claims=None):
         rendered = {m["metadata"]["name"]: m["data"] for m in manifests if m["kind"] == "ConfigMap"}
+        for secret in (manifest for manifest in manifests if manifest["kind"] == "Secret"):
+            data = {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
+            rendered[secret["metadata"]["name"]] = data
         self.folder, self.objects, self.claims = folder, rendered | (objects or {}), claims or {}
 
     def environment(self, container):
@@ -30,8 +35,8 @@ class Kubelet:
                 env[variable["name"]] = _expand(variable["value"], env)
         return env
 
-    def command(self, pod, container):
-        readable, writable = [(path, path) for path in _INSTALLATION], []
+    def command(self, pod, container, programs=_INSTALLATION):
+        readable, writable = [(path, path) for path in programs], []
         volumes = {volume["name"]: volume for volume in pod.get("volumes", [])}
         for mount in container.get("volumeMounts", []):
             mounts = readable if mount.get("readOnly") else writable
@@ -49,6 +54,19 @@ class Kubelet:
         command, env = self.command(pod, container), self.environment(container)
         async with serving(command, env, port_number(container, probe["port"]), probe["path"]) as proxy:
             yield proxy
+
+    @contextlib.asynccontextmanager
+    async def run(self, pod, programs):
+        """Runs a pod of another image, whose programs are in `programs`/bin."""
+        (container,) = pod["containers"]
+        programs = programs.resolve()
+        env = self.environment(container) | {"PATH": str(programs / "bin")}
+        process = await asyncio.create_subprocess_exec(*self.command(pod, container, [programs]), env=env)
+        try:
+            yield
+        finally:
+            process.kill()
+            await process.wait()
 
     def _provide(self, volume):
         if claim := volume.get("persistentVolumeClaim"):

@@ -83,16 +83,41 @@ async def test_install_upgrade_and_uninstall(namespace, release):
 
     namespace.helm("install", "deepseek", *arguments)
     first = await eventually(revisions_with_pods)
-    (installed,) = namespace.list("deployments")
+    installed = [item["spec"] for item in namespace.list("deployments")]
 
     namespace.helm("upgrade", "deepseek", *arguments)
-    assert namespace.list("deployments")[0]["spec"] == installed["spec"]
+    assert [item["spec"] for item in namespace.list("deployments")] == installed
 
     namespace.helm("upgrade", "deepseek", *arguments, new_setting)
     await eventually(lambda: revisions_with_pods() - first)
 
     namespace.helm("uninstall", "deepseek")
     assert namespace.list(RELEASE_KINDS) == []
+
+
+def test_an_upgrade_keeps_a_count_that_was_scaled_by_hand_and_then_turns_the_store_off(namespace):
+    arguments = "seekgate", GATEWAY, "--set=backend.url=http://vllm:8000,replicaCount=1"
+    namespace.helm("install", *arguments)
+    namespace.kubectl("scale", "deployment/seekgate", "--replicas=3")
+    namespace.helm("upgrade", *arguments, "--set=settings.cache_mib=32")
+    (deployment,) = namespace.list("deployments")
+    assert deployment["spec"]["replicas"] == 3
+    assert {"name": "SEEKGATE_STORE", "value": "none"} in deployment["spec"]["template"]["spec"]["containers"][0]["env"]
+    namespace.helm("upgrade", *arguments, "--set=replicaCount=2", "--force-conflicts")
+    assert namespace.list("deployments")[0]["spec"]["replicas"] == 2
+
+
+def test_valkeys_password_outlives_an_upgrade(namespace):
+    arguments = "seekgate", GATEWAY, "--set=backend.url=http://vllm:8000,valkey.enabled=true"
+    passwords = []
+    for command in ("install", "upgrade"):
+        namespace.helm(command, *arguments)
+        passwords.append(namespace.kubectl("get", "secret", "seekgate-valkey", "--output=jsonpath={.data.password}"))
+    assert passwords[0] == passwords[1] != ""
+
+
+def test_the_router_example_is_accepted(namespace):
+    assert len(validate(namespace, list(yaml.safe_load_all((EXAMPLES / "smg/router.yaml").read_text())))) == 5
 
 
 def test_the_notes_give_commands_that_work(namespace):

@@ -9,11 +9,13 @@ from tests.charts.hub import hub
 from tests.charts.kubelet import Kubelet, passes, port_number, publish, seekgate_container, terminate
 from tests.charts.tools import EVERYTHING, GATEWAY, only, pod_template, read_yaml, render
 from tests.support.checkpoints import checkpoint
+from tests.support.containers import REPOSITORY
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import Metrics, eventually
 
 pytestmark = pytest.mark.kubernetes
 
+VALKEY = REPOSITORY / ".tools/valkey"
 HUB_ID = "deepseek-ai/DeepSeek-V4-Flash-0731"
 CHAT = "/v1/chat/completions"
 QUESTION = {"model": "any", "messages": [{"role": "user", "content": "Hi"}], "thinking": {"type": "disabled"}}
@@ -91,10 +93,13 @@ async def test_everything_on_serves_two_models(tmp_path, claims, client_secret, 
         "v32-engine": {"token": "v32-key"},
         "engine-ca": {"ca.crt": v4.ca_file.read_text()},
         "hub": {"token": "unused"},
+        "search-team": {"keys": "# revoked\ngamma\n"},
     }
     async with v4, v32:
         v4.script, v32.script = "From V4.", "From V3.2."
-        values = read_yaml(EVERYTHING) | {"clientKeys": {"existingSecret": client_secret}}
+        values = read_yaml(EVERYTHING) | {"clientKeys": {"existingSecret": client_secret}, "valkey": {"enabled": False}}
+        if not client_secret:
+            values["clients"] = []
         for model, engine in zip(values["models"], (v4, v32), strict=True):
             model["backend"]["url"] = engine.url
         manifests = render(GATEWAY, values=values)
@@ -104,10 +109,36 @@ async def test_everything_on_serves_two_models(tmp_path, claims, client_secret, 
             assert await answer(proxy, v4_key, model="claude-sonnet-4-5") == "From V4."
             assert await answer(proxy, v32_key, model="3.2") == "From V3.2."
             assert await answer(proxy, wrong_key) == 401
+            if client_secret:
+                assert await answer(proxy, "gamma", model="3.2") == "From V3.2."
+                assert await answer(proxy, "gamma", model="deepseek-v4") == 403
             code, output = await helm_test(kubelet, manifests, proxy)
             assert code == 0, output
             assert "deepseek-v4 answered" in output
             assert "3.2 answered" in output
+
+
+async def test_the_gateway_keeps_its_responses_in_the_charts_valkey(tmp_path, claims):
+    publish(checkpoint("v4-0731"), claims["models"])
+    async with ScriptedEngine("v4-0731") as engine:
+        engine.script = "Hm.</think>Hello."
+        values = {"backend": {"url": engine.url}, "tokenizer": TOKENIZER_VOLUME, "settings": {"profile": "v4-0731"}}
+        manifests = render(GATEWAY, values=values | {"valkey": {"enabled": True}})
+        kubelet, pod = Kubelet(tmp_path, manifests, claims=claims), pod_template(manifests)["spec"]
+        # No DNS runs here.
+        for variable in seekgate_container(pod)["env"]:
+            if variable["name"] == "SEEKGATE_STORE":
+                variable["value"] = variable["value"].replace("test-seekgate-valkey", "127.0.0.1")
+        valkey_pod = only(manifests, "Deployment", of_valkey=True)["spec"]["template"]["spec"]
+        async with kubelet.run(valkey_pod, programs=VALKEY), kubelet.start(pod) as proxy:
+            await eventually(lambda: passes(proxy, pod, "readinessProbe"))
+            _, first = await proxy.post("/v1/responses", {"input": "My name is Ada."})
+            status, _ = await proxy.post("/v1/responses", {"input": "Who am I?", "previous_response_id": first["id"]})
+            assert (status, "My name is Ada." in engine.requests[-1].prompt) == (200, True)
+            reader, writer = await asyncio.open_connection("127.0.0.1", 6379)
+            writer.write(b"DBSIZE\r\n")
+            assert (await reader.readline()).startswith(b"-NOAUTH")
+            writer.close()
 
 
 @pytest.fixture

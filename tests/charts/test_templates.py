@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from seekgate.engines.kinds import KINDS
-from seekgate.settings.schema import ModelSettings, RequestDefaults, Settings
+from seekgate.settings.schema import ClientSettings, ModelSettings, RequestDefaults, Settings
 from seekgate_rewriters.families.profiles import OUTPUT_GRAMMARS, PROFILES, TEMPLATE
 from tests.charts.tools import (
     EVERYTHING,
@@ -15,6 +15,7 @@ from tests.charts.tools import (
     GATEWAY,
     ONLY_URL,
     ToolError,
+    is_valkey,
     only,
     pod_template,
     read_yaml,
@@ -79,6 +80,13 @@ def test_the_default_image_is_this_version(sidecar_chart):
         ({"settings": {"profile": "v5"}}, "/settings/profile"),
         ({"settings": {"client_keys": ["in-a-config-map"]}}, "client_keys"),
         ({"backend": {"url": ""}, "models": [{"name": "a", "backend": {}}]}, "url"),
+        ({"settings": {"name": "a", "aliases": ["a"]}}, "used twice"),
+        ({"backend": {"url": ""}, "models": [{"name": "a", "backend": {"url": "http://a"}}] * 2}, "used twice"),
+        ({"settings": {"name": "a", "default_model": "b"}}, "default_model"),
+        ({"clients": [{"name": "a", "keys": {"existingSecret": "a"}}] * 2}, "used twice"),
+        ({"clients": [{"name": "a", "keys": {"existingSecret": "a"}, "models": ["b"]}]}, "no model's name"),
+        ({"clients": [{"name": "a", "keys": ["in-a-config-map"]}]}, "keys"),
+        ({"valkey": {"enabled": True}, "store": {"existingSecret": "own"}}, "either store"),
         ({"httpRoute": {"enabled": True}}, "parentRefs"),
         ({"prometheusRule": {"enabled": True}}, "serviceMonitor"),
         (
@@ -98,12 +106,13 @@ def test_wrong_values_are_refused_by_name(values, complaint):
 def test_the_schema_follows_the_proxys_settings():
     schema = json.loads((GATEWAY / "values.schema.json").read_text())
     model = schema["definitions"]["model"]["properties"]
-    secrets = {"backend_key", "backend_key_file", "backend_ca", "client_keys", "client_keys_file"}
-    from_other_values = {"backend", "models", "host", "port", "metrics_port", "readiness", "drain_timeout"}
+    secrets = {"backend_key", "backend_key_file", "backend_ca", "client_keys", "client_keys_file", "store"}
+    from_other_values = {"backend", "models", "host", "port", "metrics_port", "readiness", "drain_timeout", "clients"}
     settings = schema["properties"]["settings"]["properties"]
     assert settings.keys() == Settings.model_fields.keys() - secrets - from_other_values
     assert model.keys() == ModelSettings.model_fields.keys() - secrets
     assert model["defaults"]["properties"].keys() == RequestDefaults.model_fields.keys()
+    assert schema["definitions"]["client"]["properties"].keys() == ClientSettings.model_fields.keys() - {"keys_file"}
     assert set(model["profile"]["enum"]) == {*PROFILES, TEMPLATE}
     assert set(model["engine"]["enum"]) == set(KINDS)
     assert set(model["output_grammar"]["enum"]) == set(OUTPUT_GRAMMARS)
@@ -113,7 +122,7 @@ def test_the_schema_follows_the_proxys_settings():
 def test_values_stay_text(text):
     manifests = gateway(
         backend={"url": "http://vllm:8000", "apiKey": {"existingSecret": text, "key": text}},
-        settings={"name": text, "aliases": [text]},
+        settings={"name": text, "aliases": [f"{text} too"]},
         clientKeys={"existingSecret": text},
         tokenizer={"hubToken": {"existingSecret": text, "key": text}},
         image={"repository": text, "tag": text},
@@ -130,7 +139,7 @@ def test_values_stay_text(text):
     assert container["image"] == f"{text}:{text}"
     assert {
         settings["name"],
-        *settings["aliases"],
+        settings["aliases"][0].removesuffix(" too"),
         pod["metadata"]["annotations"]["note"],
         pod["spec"]["priorityClassName"],
         clients["secret"]["secretName"],
@@ -147,7 +156,7 @@ def test_values_stay_text(text):
 def test_a_long_release_name_still_gives_valid_service_names():
     manifests = render(GATEWAY, EVERYTHING, release="r" * 53)
     names = {manifest["metadata"]["name"] for manifest in manifests if manifest["kind"] == "Service"}
-    assert len(names) == 2
+    assert len(names) == 3
     assert max(map(len, names)) <= 63
 
 
@@ -159,6 +168,48 @@ def test_the_grace_period_outlasts_the_pause_and_the_drain():
     assert pod["terminationGracePeriodSeconds"] > 1830
 
 
+def store_of(container):
+    (variable,) = [variable for variable in container["env"] if variable["name"] == "SEEKGATE_STORE"]
+    return variable.get("value") or variable["valueFrom"]["secretKeyRef"]
+
+
+@pytest.mark.parametrize(
+    ("values", "store"),
+    [
+        ({}, "none"),
+        ({"replicaCount": 1}, "memory"),
+        ({"replicaCount": 1, "autoscaling": {"enabled": True}}, "none"),
+        ({"replicaCount": 1, "store": {"existingSecret": "own"}}, {"name": "own", "key": "url"}),
+        ({"valkey": {"enabled": True}}, "redis://:$(VALKEY_PASSWORD)@test-seekgate-valkey:6379"),
+    ],
+)
+def test_a_gateways_replicas_never_have_separate_stores(values, store):
+    assert store_of(pod_template(gateway(**values))["spec"]["containers"][0]) == store
+
+
+@pytest.mark.parametrize(
+    ("values", "store"),
+    [
+        ({}, "memory"),
+        ({"replicas": 3}, "none"),
+        ({"replicas": 3, "seekgate": {"store": {"existingSecret": "own"}}}, {"name": "own", "key": "url"}),
+    ],
+)
+def test_sidecars_never_have_separate_stores(sidecar_chart, values, store):
+    pod = pod_template(render(sidecar_chart, sidecar_chart / "vllm.yaml", values=values))
+    assert store_of(pod["spec"]["initContainers"][0]) == store
+
+
+def test_only_the_gateway_reaches_valkey():
+    manifests = render(GATEWAY, EVERYTHING)
+    valkey = only(manifests, "Deployment", of_valkey=True)["spec"]["template"]
+    policy = only(manifests, "NetworkPolicy", of_valkey=True)["spec"]
+    ((peer,),) = [rule["from"] for rule in policy["ingress"]]
+    assert selects(policy["podSelector"]["matchLabels"], valkey)
+    assert selects(peer["podSelector"]["matchLabels"], pod_template(manifests))
+    assert not selects(peer["podSelector"]["matchLabels"], only(manifests, "Pod"))
+
+
 def test_the_autoscaler_owns_the_replica_count():
     assert "replicas" not in only(gateway(autoscaling={"enabled": True}), "Deployment")["spec"]
 
@@ -166,7 +217,7 @@ def test_the_autoscaler_owns_the_replica_count():
 def test_selectors_find_the_gateway_and_not_its_test():
     manifests = render(GATEWAY, EVERYTHING, values={"podLabels": {"app.kubernetes.io/name": "other"}})
     pod, test_pod = pod_template(manifests), only(manifests, "Pod")
-    services = [manifest for manifest in manifests if manifest["kind"] == "Service"]
+    services = [manifest for manifest in manifests if manifest["kind"] == "Service" and not is_valkey(manifest)]
     policy = only(manifests, "NetworkPolicy")["spec"]
     for labels in [
         *(service["spec"]["selector"] for service in services),
@@ -207,7 +258,7 @@ def test_the_network_policy_opens_only_what_is_named(tokenizer, hub_is_open):
 
 
 def test_the_patch_is_the_librarys_sidecar(sidecar_chart):
-    values = {"seekgate": {"settings": {"name": None, "context_length": None}}}
+    values = {"seekgate": {"settings": {"name": None, "context_length": None, "store": "none"}}}
     library = pod_template(render(sidecar_chart, sidecar_chart / "vllm.yaml", values=values))["spec"]
     patch = read_yaml(EXAMPLES / "patch/patch.yaml")["spec"]["template"]["spec"]
     assert patch["initContainers"] == library["initContainers"]

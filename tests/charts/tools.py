@@ -50,8 +50,12 @@ def render(chart, *value_files, values=None, release="test"):
     return [manifest for manifest in yaml.safe_load_all(output) if manifest]
 
 
-def only(manifests, kind):
-    (manifest,) = [manifest for manifest in manifests if manifest["kind"] == kind]
+def is_valkey(manifest):
+    return manifest["metadata"].get("labels", {}).get("app.kubernetes.io/component") == "valkey"
+
+
+def only(manifests, kind, of_valkey=False):
+    (manifest,) = [m for m in manifests if m["kind"] == kind and is_valkey(m) == of_valkey]
     return manifest
 
 

@@ -35,6 +35,8 @@ spec:
               value: v4-0731  # EDIT: the checkpoint's profile
             - name: SEEKGATE_READINESS
               value: engine
+            - name: SEEKGATE_STORE
+              value: none  # EDIT: memory for one replica, or the URL of a Valkey that all share
             - name: SEEKGATE_TOKENIZER
               value: /models/DeepSeek-V4-Flash-0731  # EDIT: the checkpoint's folder
             - name: HF_HUB_OFFLINE

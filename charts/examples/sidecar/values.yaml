@@ -29,6 +29,9 @@ seekgate:
   settings: {}
   clientKeys:
     existingSecret: ""
+  # A Secret whose `url` names a Valkey or Redis. Without one, several replicas have no store.
+  store:
+    existingSecret: ""
 
 # Covers 15 s for routers to drop the pod, ten minutes of running requests, and both processes' exit.
 terminationGracePeriodSeconds: 660

@@ -17,17 +17,45 @@ enableServiceLinks: false
 {{- end }}
 {{- end }}
 
+{{- define "gateway.replicas" -}}
+{{- include "seekgate.replicas" (dict "root" . "name" (include "gateway.name" .) "count" .Values.replicaCount) -}}
+{{- end }}
+
+{{/* Not empty if the gateway has one pod at most. */}}
+{{- define "gateway.isSingle" -}}
+{{- $most := ternary .Values.autoscaling.maxReplicas (include "gateway.replicas" .) .Values.autoscaling.enabled -}}
+{{- if le (int $most) 1 }}true{{ end -}}
+{{- end }}
+
+{{/* The environment variable that holds Valkey's password. */}}
+{{- define "gateway.valkeyPassword" -}}
+name: VALKEY_PASSWORD
+valueFrom:
+  secretKeyRef:
+    name: {{ .Values.valkey.password.existingSecret | default (printf "%s-valkey" (include "gateway.name" .)) | quote }}
+    key: {{ .Values.valkey.password.key | quote }}
+{{- end }}
+
 {{/* The argument of the library's templates, as YAML. */}}
 {{- define "gateway.container" -}}
 image: {{ include "gateway.image" . }}
 host: {{ .Values.listenAddress | quote }}
 args: [--config=/etc/seekgate/gateway/settings.yaml]
 clientKeys: {{ toJson .Values.clientKeys }}
+store: {{ toJson .Values.store }}
+{{- if include "gateway.isSingle" . }}
+settings: {store: memory}
+{{- end }}
 offline: {{ include "gateway.offline" . }}
 preStopSeconds: {{ int .Values.shutdown.preStopSeconds }}
 resources: {{ toJson .Values.resources }}
 securityContext: {{ toJson .Values.securityContext }}
 env:
+  {{- if .Values.valkey.enabled }}
+  - {{ include "gateway.valkeyPassword" . | fromYaml | toJson }}
+  - name: SEEKGATE_STORE
+    value: "redis://:$(VALKEY_PASSWORD)@{{ include "gateway.name" . }}-valkey:6379"
+  {{- end }}
   {{- with .Values.tokenizer.hubToken.existingSecret }}
   - name: HF_TOKEN
     valueFrom:

@@ -3,10 +3,10 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- include "gateway.metadata" (dict "root" .) | nindent 2 }}
+  {{- include "gateway.metadata" (dict "root" . "annotations" (dict "seekgate/replica-count" (int .Values.replicaCount | toString))) | nindent 2 }}
 spec:
   {{- if not .Values.autoscaling.enabled }}
-  replicas: {{ int .Values.replicaCount }}
+  replicas: {{ include "gateway.replicas" . }}
   {{- end }}
   strategy:
     type: RollingUpdate
@@ -20,8 +20,7 @@ spec:
     metadata:
       labels:
         {{- merge (dict) $selector .Values.podLabels | toYaml | nindent 8 }}
-      annotations:
-        {{- merge (dict "checksum/settings" (include "gateway.settings" . | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
+      annotations: {{ toJson .Values.podAnnotations }}
     spec:
       {{- include "gateway.podSpec" . | nindent 6 }}
       {{- /* The margin lets the proxy end the last streams with an error event. */}}

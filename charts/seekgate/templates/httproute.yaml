@@ -13,7 +13,9 @@ spec:
   {{- end }}
   rules:
     - matches:
-        - path: {type: PathPrefix, value: /v1}
+        {{- range include "gateway.paths" . | fromJsonArray }}
+        - path: {type: PathPrefix, value: {{ . }}}
+        {{- end }}
       backendRefs:
         - name: {{ include "gateway.name" . | quote }}
           port: {{ int .Values.service.port }}

@@ -22,12 +22,14 @@ spec:
   rules:
     - http:
         paths:
-          - path: /v1
+          {{- range include "gateway.paths" . | fromJsonArray }}
+          - path: {{ . }}
             pathType: Prefix
             backend:
               service:
-                name: {{ include "gateway.name" . | quote }}
+                name: {{ include "gateway.name" $ | quote }}
                 port: {name: http}
+          {{- end }}
       {{- with .Values.ingress.host }}
       host: {{ quote . }}
       {{- end }}

@@ -28,5 +28,12 @@ spec:
     {{- if not (include "gateway.offline" .) }}
     - ports: [{port: 443}]
     {{- end }}
+    {{- if .Values.valkey.enabled }}
+    - ports: [{port: 6379}]
+      to:
+        - podSelector:
+            matchLabels:
+              {{- include "gateway.selector" (list . "valkey") | nindent 14 }}
+    {{- end }}
     {{- toYaml .Values.networkPolicy.backends | nindent 4 }}
 {{- end }}

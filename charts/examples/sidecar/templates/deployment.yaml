@@ -1,20 +1,24 @@
 {{- $model := .Values.model }}
 {{- $modelPath := printf "/models/%s" $model.folder }}
 {{- $modelMount := dict "name" "models" "mountPath" "/models" "readOnly" true }}
+{{- $replicas := include "seekgate.replicas" (dict "root" . "name" .Release.Name "count" .Values.replicas) }}
 {{- $settings := dict
   "backend" "http://127.0.0.1:8000"
   "name" $model.name
   "tokenizer" $modelPath
   "profile" $model.profile
   "context_length" $model.contextLength
+  "store" (ternary "memory" "none" (le (int $replicas) 1))
 }}
 {{- $seekgate := mergeOverwrite (dict "sidecar" true "offline" true "settings" $settings "volumeMounts" (list $modelMount)) .Values.seekgate }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ .Release.Name | quote }}
+  annotations:
+    seekgate/replica-count: "{{ int .Values.replicas }}"
 spec:
-  replicas: {{ int .Values.replicas }}
+  replicas: {{ $replicas }}
   {{- /* A surge would need a spare node's worth of GPUs. */}}
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}

@@ -5,6 +5,8 @@ The seekgate container, as one item of `containers` or `initContainers`. Pass th
   sidecar           true for a native sidecar, which belongs in `initContainers`
   settings          the proxy's settings; they become SEEKGATE_* variables, so a change rolls the pods
   clientKeys        {existingSecret, key}: the keys that clients present, one a line
+  store             {existingSecret, key}: the URL of the Valkey or Redis that the pods share. Without it the store
+                    is off, since each pod would have its own; a single pod can set `settings.store` to memory
   offline           true forbids downloads from the Hugging Face hub
   host              default 0.0.0.0
   port              default 8080, named "seekgate"
@@ -18,6 +20,10 @@ The seekgate container, as one item of `containers` or `initContainers`. Pass th
 {{- $metricsPort := .metricsPort | default 9090 | int -}}
 {{- /* A gateway that left its Service with the engine would refuse connections, where it can answer 503. */ -}}
 {{- $readiness := ternary "process" "engine" (not .sidecar) -}}
+{{- $storeIsSet := (.store).existingSecret -}}
+{{- range .env }}{{ $storeIsSet = or $storeIsSet (eq .name "SEEKGATE_STORE") }}{{ end -}}
+{{- $settings := merge (dict) (.settings | default dict) (dict "readiness" $readiness "store" "none") -}}
+{{- if $storeIsSet }}{{ $_ := unset $settings "store" }}{{ end -}}
 - name: seekgate
   image: {{ include "seekgate.image" .image | quote }}
   imagePullPolicy: {{ .image.pullPolicy | default "IfNotPresent" | quote }}
@@ -33,7 +39,7 @@ The seekgate container, as one item of `containers` or `initContainers`. Pass th
     - {{ quote . }}
     {{- end }}
   env:
-    {{- range $key, $value := merge (dict) (.settings | default dict) (dict "readiness" $readiness) }}
+    {{- range $key, $value := $settings }}
     {{- if not (kindIs "invalid" $value) }}
     - name: {{ printf "SEEKGATE_%s" (upper $key) | quote }}
       {{- /* Kubernetes expands $(NAME) in a value, and turns $$ into $. */}}
@@ -43,6 +49,11 @@ The seekgate container, as one item of `containers` or `initContainers`. Pass th
     {{- if (.clientKeys).existingSecret }}
     - name: SEEKGATE_CLIENT_KEYS_FILE
       value: /etc/seekgate/clients/keys
+    {{- end }}
+    {{- with (.store).existingSecret }}
+    - name: SEEKGATE_STORE
+      valueFrom:
+        secretKeyRef: {name: {{ quote . }}, key: {{ $.store.key | default "url" | quote }}}
     {{- end }}
     {{- if .offline }}
     - name: HF_HUB_OFFLINE
