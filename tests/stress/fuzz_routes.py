@@ -23,8 +23,8 @@ from random import Random
 import uvloop
 from yarl import URL
 
-from tests.proxy.server import records
 from tests.proxy.server.wire import PATHS, read_error, read_reply
+from tests.proxy.telemetry import records
 from tests.stress.mutations import mutate_bytes, mutate_structure
 from tests.stress.reciting import recite
 from tests.stress.seeds import CANARY, OTHER_PATHS, OUTPUTS, ROUTES

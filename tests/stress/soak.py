@@ -18,9 +18,9 @@ from pathlib import Path
 
 import uvloop
 
-from tests.proxy.server import records
 from tests.proxy.server.scenes import raw_request
 from tests.proxy.server.wire import PATHS, post, read_reply
+from tests.proxy.telemetry import records
 from tests.stress.soak_engine import PROFILE, expected_parts, model_output
 from tests.support.checkpoints import checkpoint
 from tests.support.proxy import eventually, free_port, running_proxy

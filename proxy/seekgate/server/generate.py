@@ -10,51 +10,94 @@ from seekgate.engines.stream import CompletionStream
 from seekgate.server.context import RequestContext
 from seekgate.server.forwarded import engine_headers
 from seekgate.server.offload import run_sized
-from seekgate.server.prepare import PreparedRequest, prepare
+from seekgate.server.prepare import PreparedRequest, RoutedRequest, encode_request, read_request
 from seekgate.server.services import Services
 from seekgate.telemetry.record import EngineRequestRecord
 from seekgate_rewriters import Generation, ResponseAccumulator
 from seekgate_rewriters.apis.shared.base import Reply
+from seekgate_rewriters.errors import BadRequestError, ImageRefusedError, RequestError, UnavailableError
 from seekgate_rewriters.generation.segment import Segment
+from seekgate_rewriters.types.constraint import JsonSchema
 from seekgate_rewriters.types.engine import EngineOutput
 from seekgate_rewriters.types.events import Event, Finish, Usage
 
 
 async def generate(context: RequestContext, services: Services) -> web.StreamResponse:
-    prepared = await prepare(context, services, generates=True)
-    return await GenerationHandler(context, services, prepared).run()
+    routed = await read_request(context, services, generates=True)
+    try:
+        return await _answer(context, services, routed)
+    except ImageRefusedError:
+        if context.http.has_started:
+            raise
+    # The agent would send the same image with every turn, so a refusal would end its conversation for good.
+    return await _answer(context, services, routed.without_images())
+
+
+async def _answer(context: RequestContext, services: Services, routed: RoutedRequest) -> web.StreamResponse:
+    prepared = await encode_request(context, routed, services.cache)
+    plan = prepared.plan
+    request = plan.request
+    engine = routed.model.engine
+    context.admit(request.choices, prepared.encoded.first.length)
+    if "min_tokens" in plan.options:
+        # Only a later segment may carry it, and a refusal must come before any output.
+        engine.translate(plan.options)
+    if constraint := JsonSchema(request.schema.json) if request.schema else request.constraint:
+        await engine.require_constraint(constraint)
+    # A generation compiles the schemas of strict tools that it has not seen.
+    strict_size = sum([len(tool.definition) for tool in request.tools if tool.strict])
+    generations = await run_sized(
+        strict_size, lambda: [Generation(plan, prepared.encoded, choice) for choice in range(request.choices)]
+    )
+    return await GenerationHandler(context, services, routed, prepared, generations).run()
 
 
 class GenerationHandler:
     """Carries one request's choices between the engine and the client."""
 
-    def __init__(self, context: RequestContext, services: Services, prepared: PreparedRequest) -> None:
+    def __init__(
+        self,
+        context: RequestContext,
+        services: Services,
+        routed: RoutedRequest,
+        prepared: PreparedRequest,
+        generations: list[Generation],
+    ) -> None:
         plan = prepared.plan
-        request = plan.request
         self._context = context
-        self._services = services
-        self._model = prepared.model
+        self._telemetry = services.telemetry
+        self._engine = routed.model.engine
+        self._storage = routed.storage
         self._plan = plan
-        self._generations = [Generation(plan, prepared.encoded, choice) for choice in range(request.choices)]
-        context.record.generations = self._generations
+        self._prefill_only = plan.request.prefill_only
+        self._generations = generations
+        context.record.generations = generations
         reply = Reply(plan, prepared.model_name, prepared.encoded.first.length, context.settings.reasoning_field)
         self._writer = context.api.writer(reply)
-        context.writer = self._writer
-        self._stream = context.open_stream(self._writer.start()) if request.stream else None
-        self._accumulators = [] if request.stream else [ResponseAccumulator() for _ in self._generations]
+        self._stream = context.open_events(self._writer) if plan.request.stream else None
+        self._accumulators = [] if self._stream else [ResponseAccumulator() for _ in generations]
 
     async def run(self) -> web.StreamResponse:
-        self._context.on_tick = self._keep_alive
-        if self._plan.request.schema:
-            await self._model.engine.require_constraints(self._model.probe)
         try:
             await (self._generate(0) if len(self._generations) == 1 else self._generate_all())
-        finally:
-            usage = self._record_usage()
-        self._context.on_tick = None
+        except BaseException as error:
+            if self._context.record.first_event_at is not None or not _was_turned_away(error):
+                self._record_usage()
+            raise
+        usage = self._record_usage()
+        await self._storage.save(self._writer, self._accumulators, self._generations, usage)
+        if self._plan.request.logprobs is not None or len(self._generations) > 1:
+            return await self._finish_in_pieces(usage)
         if self._stream:
             return await self._stream.close(self._writer.end(usage))
         return self._context.json(self._writer.whole(self._accumulators, usage))
+
+    async def _finish_in_pieces(self, usage: Usage) -> web.StreamResponse:
+        """Log probabilities, or many choices, can make a reply hundreds of megabytes long."""
+        if self._stream is None:
+            return await self._context.json_in_pieces(self._writer.whole_in_pieces(self._accumulators, usage))
+        await self._stream.write_pieces(self._writer.end_in_pieces(usage))
+        return await self._stream.close(b"")
 
     async def _generate_all(self) -> None:
         async def generate_and_flush(choice: int) -> None:
@@ -84,12 +127,10 @@ class GenerationHandler:
     async def _run_segment(self, choice: int, segment: Segment) -> None:
         context = self._context
         sent = EngineRequestRecord(segment, choice)
-        self._services.telemetry.engine_request_began(context.record, sent)
-        headers = engine_headers(context.request, context.id, sent.traceparent)
+        self._telemetry.engine_request_began(context.record, sent)
+        headers = engine_headers(context, sent.traceparent)
         try:
-            completion = await self._model.engine.complete(
-                segment.request, partial(self._on_output, sent, segment), headers
-            )
+            completion = await self._engine.complete(segment.request, partial(self._on_output, sent, segment), headers)
         finally:
             sent.ended_at = time.monotonic()
         sent.was_resent = completion.resent
@@ -110,7 +151,7 @@ class GenerationHandler:
 
     def _send(self, choice: int, events: list[Event], source: CompletionStream | None = None) -> None:
         """Once the engine has finished, events are held for what follows: the end of the reply, or a `_flush`."""
-        if self._plan.request.prefill_only:
+        if self._prefill_only:
             events = [Finish("length") for event in events if type(event) is Finish]
         if not self._stream:
             self._accumulators[choice].add(events)
@@ -123,11 +164,6 @@ class GenerationHandler:
         if self._stream:
             self._stream.write(b"")
 
-    def _keep_alive(self) -> None:
-        stream = self._stream
-        if stream and stream.quiet_seconds > self._context.settings.keep_alive_interval and not stream.stalled_seconds:
-            stream.write(self._writer.keep_alive())
-
     def _record_usage(self) -> Usage:
         """The prompt counts once, and every choice's output."""
         each = [generation.usage for generation in self._generations]
@@ -135,8 +171,13 @@ class GenerationHandler:
         reasoning = sum([usage.reasoning for usage in each])
         usage = Usage(each[0].input, each[0].cached, output, reasoning)
         record = self._context.record
-        # An engine that refused the request, or could not be reached, has done nothing.
-        if record.first_event_at is not None:
-            record.usage = usage
-            record.cached_is_known = self._generations[0].cached_tokens is not None
+        record.usage = usage
+        record.cached_is_known = self._generations[0].cached_tokens is not None
         return usage
+
+
+def _was_turned_away(error: BaseException) -> bool:
+    """Whether the engine refused the request or could not be reached. One that is still prefilling is at work."""
+    if isinstance(error, BadRequestError | UnavailableError):
+        return True
+    return isinstance(error, RequestError) and error.engine_status is not None

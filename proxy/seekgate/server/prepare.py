@@ -1,15 +1,35 @@
 """From a request's body to its token ids."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from seekgate.models.discovery import LoadedModel
 from seekgate.server.context import RequestContext
 from seekgate.server.offload import reading_size, run_sized
 from seekgate.server.services import Services
-from seekgate_rewriters import EncodedPrompt, PromptEncoder, make_plan
-from seekgate_rewriters.prompt.plan import Plan
+from seekgate.server.storage import RequestStorage
+from seekgate_rewriters import Cache, EncodedPrompt, PromptEncoder, make_plan
+from seekgate_rewriters.apis.responses.read import StoredHistoryError
+from seekgate_rewriters.prompt.plan import Plan, resolve_thinking
+from seekgate_rewriters.types.request import Request
+
+
+@dataclass(slots=True)
+class RoutedRequest:
+    """A request with its model, its client's limits, and all that the store adds to it."""
+
+    request: Request
+    model_name: str
+    """The name that the reply gives."""
+    model: LoadedModel
+    storage: RequestStorage
+    planning_size: int
+    """For `run_sized`: the work of laying out its prompt."""
+
+    def without_images(self) -> "RoutedRequest":
+        profile = replace(self.model.profile, vision=None)
+        return replace(self, model=replace(self.model, profile=profile))
 
 
 @dataclass(slots=True)
@@ -17,31 +37,49 @@ class PreparedRequest:
     """A request that is ready for its model's engine."""
 
     model_name: str
-    model: LoadedModel
     plan: Plan
     encoded: EncodedPrompt
 
 
-async def prepare(context: RequestContext, services: Services, generates: bool = False) -> PreparedRequest:
-    record = context.record
+async def prepare(context: RequestContext, services: Services) -> PreparedRequest:
+    """For the routes that only count or show the prompt."""
+    return await encode_request(context, await read_request(context, services), services.cache)
+
+
+async def read_request(context: RequestContext, services: Services, generates: bool = False) -> RoutedRequest:
     body = await context.read_body()
-    record.body_read_at = time.monotonic()
     size = reading_size(body)
-    request = await run_sized(size, partial(context.api.read, body, services.cache))
+    storage = RequestStorage(context, services.store)
+    try:
+        request = await run_sized(size, partial(context.api.read, body, services.cache))
+    except StoredHistoryError as needed:
+        request = await storage.load_history(needed)
     served = context.route(services.models, request.model)
     if generates:
-        record.operation = context.api.name
-        record.engine = served.loaded.engine.kind.name if served.loaded else ""
+        context.record.operation = context.api.name
+        context.record.engine = served.loaded.engine.kind.name if served.loaded else ""
     model = served.require()
     request = context.client.limit(request, model.defaults)
-    encoder = await run_sized(
-        len(body) if model.profile.renderer.runs_template else size,
-        lambda: PromptEncoder(make_plan(request, model.profile, model.defaults), model.tokenizer, services.cache),
-    )
+    request = await storage.restore_reasoning(request, resolve_thinking(request, model.profile, model.defaults))
+    if model.profile.renderer.runs_template:
+        size = len(body) + storage.loaded_bytes
+    else:
+        size += storage.reading_size
+    name = request.model if request.model in served.names else served.name
+    return RoutedRequest(request, name, model, storage, size)
+
+
+async def encode_request(context: RequestContext, routed: RoutedRequest, cache: Cache) -> PreparedRequest:
+    model = routed.model
+
+    def lay_out() -> PromptEncoder:
+        return PromptEncoder(make_plan(routed.request, model.profile, model.defaults), model.tokenizer, cache)
+
+    encoder = await run_sized(routed.planning_size, lay_out)
     encoded = await run_sized(encoder.unseen_bytes, partial(encoder.encode, model.context_length))
+    record = context.record
     record.encoded_at = time.monotonic()
     record.plan = encoder.plan
     record.prompt = encoded.first
-    return PreparedRequest(
-        request.model if request.model in served.names else served.name, model, encoder.plan, encoded
-    )
+    record.tokenizer = model.tokenizer
+    return PreparedRequest(routed.model_name, encoder.plan, encoded)

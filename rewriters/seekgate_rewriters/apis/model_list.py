@@ -42,7 +42,3 @@ def model_list_body(models: list[ListedModel], created: datetime) -> dict[str, A
         "first_id": models[0].name if models else None,
         "last_id": models[-1].name if models else None,
     }
-
-
-def describe_models(context_lengths: dict[str, int | None], created: datetime) -> dict[str, Any]:
-    return model_list_body([ListedModel(name, length) for name, length in context_lengths.items()], created)

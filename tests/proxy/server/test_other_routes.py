@@ -7,29 +7,85 @@ from aiohttp import ClientPayloadError, ClientSession, web
 
 from tests.proxy.server.scenes import ANSWER, hold
 from tests.proxy.server.wire import ask, read_error, request_body
+from tests.proxy.telemetry import records
 from tests.support.engines import DONE
-from tests.support.proxy import eventually
+from tests.support.proxy import eventually, proxied_engine
 
 
-async def test_completions_pass_through_with_only_the_model_changed(usual, stream):
+async def test_completions_pass_through_under_the_engines_model_name(usual, stream):
     proxy, engine = usual
     request = {"model": "any", "prompt": "<｜User｜>Hi", "max_tokens": 50, "stream": stream, "top_k": 3, "stop": ["x"]}
     async with proxy.http.post("/v1/completions", json=request) as relayed:
         body = await relayed.read()
-    assert engine.requests[0].body == request | {"model": "deepseek"}
+    request["model"] = "deepseek"
+    assert engine.requests[0].body == request | ({"stream_options": {"include_usage": True}} if stream else {})
     async with (
         ClientSession() as http,
-        http.post(f"{engine.url}/v1/completions", json=engine.requests[0].body) as direct,
+        http.post(f"{engine.url}/v1/completions", json=request) as direct,
     ):
-        assert (relayed.status, relayed.content_type, body) == (200, direct.content_type, await direct.read())
+        assert (relayed.status, relayed.content_type) == (200, direct.content_type)
+        assert body.split() == (await direct.read()).split()
     assert body.endswith(DONE) if stream else json.loads(body)["choices"][0]["text"] == ANSWER
+
+
+@pytest.mark.parametrize("prompt", ["One two three", [5, 6, 7]])
+@pytest.mark.parametrize("wants_usage", [False, True])
+async def test_a_completions_tokens_are_counted(usual, stream, prompt, wants_usage):
+    proxy, engine = usual
+    engine.cached_tokens = 2
+    request = {"prompt": prompt, "max_tokens": 50, "stream": stream}
+    if stream and wants_usage:
+        request["stream_options"] = {"include_usage": True}
+    async with proxy.http.post("/v1/completions", json=request) as response:
+        assert ("completion_tokens" in await response.text()) == (wants_usage or not stream)
+    line = await records.request_line(proxy, response.headers["X-Request-Id"])
+    output = engine.requests[0].usage["completion_tokens"]
+    assert records.logged_usage(line) == {"input": 3, "cached": 2, "output": output, "reasoning": 0}
+
+
+async def test_a_completion_that_its_client_leaves_is_counted(usual):
+    proxy, engine = usual
+    hold(engine, "One two")
+    async with proxy.http.post("/v1/completions", json={"prompt": [[5, 6], [7]], "stream": True}) as response:
+        await response.content.readuntil(b"One two")
+        response.close()
+    line = await records.request_line(proxy, response.headers["X-Request-Id"])
+    assert (line["error"], line["input_tokens"], line["output_tokens"]) == ("cancelled", 3, 2)
+
+
+async def test_a_suffix_fills_in_the_middle_and_its_text_stays_text(usual):
+    proxy, engine = usual
+    status, _ = await proxy.post("/v1/completions", {"prompt": "def f(<｜fim▁end｜>", "suffix": "): pass"})
+    (sent,) = engine.requests
+    assert (status, "suffix" in sent.body) == (200, False)
+    assert sent.prompt.endswith("<｜fim▁begin｜>def f(<｜fim▁end｜><｜fim▁hole｜>): pass<｜fim▁end｜>")
+    assert sent.ids.count(engine.tokenizer.token_to_id("<｜fim▁end｜>")) == 1
+
+
+@pytest.mark.parametrize("prompt", [[5, 6], ["a", "b"]])
+async def test_a_suffix_needs_one_text(usual, prompt):
+    status, body = await usual[0].post("/v1/completions", {"prompt": prompt, "suffix": "x"})
+    assert (status, body["error"]["param"]) == (400, "suffix")
+
+
+async def test_a_named_clients_limits_hold_for_completions():
+    clients = [{"name": "batch", "keys": ["secret"], "max_tokens": 5, "priority": 3, "max_requests": 2}]
+    headers = {"Authorization": "Bearer secret", "x-gateway-inference-objective": "urgent"}
+    async with proxied_engine("v4-0731", config={"clients": clients}) as (proxy, engine):
+        request = {"prompt": "Hi", "max_tokens": -1, "priority": -1000}
+        assert (await proxy.post("/v1/completions", request, headers))[0] == 200
+        assert engine.requests[0].body == {"model": "deepseek", "prompt": "Hi", "max_tokens": 5, "priority": 3}
+        assert "x-gateway-inference-objective" not in engine.requests[0].headers
+        for request in ({"prompt": ["a", "b", "c"]}, {"prompt": "Hi", "n_predict": 99}):
+            status, _ = await proxy.post("/v1/completions", request, headers)
+            assert (status, len(engine.requests)) == (400, 1)
 
 
 async def test_the_engines_refusal_of_a_completion_passes_through(usual):
     proxy, _ = usual
-    status, body = await proxy.post("/v1/completions", {"prompt": "Hi", "max_tokens": "many"})
+    status, body = await proxy.post("/v1/completions", {"prompt": "Hi", "top_k": "many"})
     assert status == 400
-    assert "max_tokens" in body["error"]["message"]
+    assert "top_k" in body["error"]["message"]
 
 
 async def test_a_completion_that_is_not_utf_8_does_not_reach_the_engine(usual):

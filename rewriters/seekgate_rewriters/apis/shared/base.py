@@ -65,6 +65,10 @@ class Writer(ABC):
     @abstractmethod
     def end(self, usage: Usage) -> bytes: ...
 
+    def end_in_pieces(self, usage: Usage) -> Iterator[bytes]:
+        """The bytes of `end`, for an API whose last event repeats the whole reply."""
+        yield self.end(usage)
+
     @abstractmethod
     def fail(self, error: RequestError) -> bytes: ...
 
