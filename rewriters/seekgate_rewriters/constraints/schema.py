@@ -70,18 +70,21 @@ class SchemaReader:
     def forms(self, schema: Any, depth: int = 0) -> list[Form]:
         self.visit(depth)
         if not isinstance(schema, dict):
-            return [Form(name, {}) for name in ALL_TYPES] if schema else []
-        if "const" in schema or "enum" in schema:
-            return _listed_forms(schema)
+            return self.forms({}, depth) if schema else []
         if "$ref" in schema:
             return self.forms(self.resolve(schema["$ref"]), depth + 1)
+        if "const" in schema or "enum" in schema:
+            return _listed_forms(schema)
         if "type" not in schema:
             if branches := schema.get("anyOf") or schema.get("oneOf"):
                 return [form for branch in branches for form in self.forms(branch, depth + 1)]
             if len(schema.get("allOf", ())) == 1 and "properties" not in schema:
                 return self.forms(schema["allOf"][0], depth + 1)
         types = schema.get("type", ("object",) if "properties" in schema else ALL_TYPES)
-        return [Form(name, schema) for name in ([types] if isinstance(types, str) else types)]
+        if isinstance(types, str):
+            return [Form(types, schema)]
+        self._work_left -= _WORK_OF_VISIT * len(types)
+        return [Form(name, schema) for name in types]
 
 
 def _listed_forms(schema: Schema) -> list[Form]:

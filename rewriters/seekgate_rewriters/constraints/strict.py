@@ -2,8 +2,8 @@
 
 import json
 import sys
+from collections.abc import Set
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.cache import Cache
@@ -12,22 +12,22 @@ from seekgate_rewriters.constraints.markup import JsonArguments, TaggedArguments
 from seekgate_rewriters.constraints.members import separate
 from seekgate_rewriters.constraints.schema import NoGrammarError, Schema, SchemaReader, properties_of
 from seekgate_rewriters.constraints.structural_tag import write_structural_tag
+from seekgate_rewriters.constraints.validator import MAX_PATTERN_BYTES, Validator
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.types.constraint import CallGrammar, Constraint, JsonSchema
 from seekgate_rewriters.types.conversation import Tool
 
-if TYPE_CHECKING:
-    import jsonschema_rs
-
 MAX_DEFINITION = 200_000
-# A pattern that needs more steps than this for one string counts as not matching.
-_MAX_BACKTRACKING = 100_000
-# Writing a grammar may take this many times the work of copying the tool's definition.
-_WORK_PER_CHARACTER = 40
+# These bound the memory that one request's validators hold.
+MAX_DEFINITIONS_IN_ALL = 2_000_000
+MAX_PATTERNS_IN_ALL = 500
+# Writing a grammar may take this many times the work of copying the tool's definition, up to about 50 ms.
+_WORK_PER_CHARACTER = 60
+_MAX_WORK = 600_000
 _VALIDATOR_BYTES_PER_CHARACTER = 40
 
 # An agent sends the same tools with every turn.
-_cache = Cache(32 << 20)
+_cache = Cache(64 << 20)
 
 
 class StrictTool:
@@ -39,11 +39,11 @@ class StrictTool:
         self._definition = tool.definition
         self._markup = markup
         self._close_call = close_call
-        self._validator = _cache.find("validator", [tool.definition])[0] or self._compile_validator()
+        self.validator: Validator = _cache.find(Validator, [tool.definition])[0] or self._compile_validator()
 
     def accepts(self, arguments: str) -> bool:
         value = jsontext.read_object(arguments)
-        return value is not None and self._validator.is_valid(value)
+        return value is not None and self.validator.accepts(value)
 
     @cached_property
     def constraint(self) -> Constraint | None:
@@ -61,23 +61,16 @@ class StrictTool:
             raise self._refusal("has parameters that are not an object")
         return schema
 
-    def _compile_validator(self) -> "jsonschema_rs.Validator":
-        # The library takes 30 ms and several megabytes to load, and many deployments never see a strict tool.
-        import jsonschema_rs
-
+    def _compile_validator(self) -> Validator:
         if len(self._definition) > MAX_DEFINITION:
             raise self._refusal(f"has a definition of over {MAX_DEFINITION} characters")
         try:
-            validator = jsonschema_rs.validator_for(
-                self._read_schema(),
-                offline=True,
-                validate_formats=False,
-                pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=_MAX_BACKTRACKING),
-            )
-        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            validator = Validator(self._read_schema())
+        except ValueError as error:
             reason = str(error).partition("\n")[0][:200]
-            raise self._refusal(f"has an invalid schema: {reason}") from None
-        _cache.store("validator", self._definition, validator, _VALIDATOR_BYTES_PER_CHARACTER * len(self._definition))
+            raise self._refusal(f"has a schema that is invalid or too large: {reason}") from None
+        size = _VALIDATOR_BYTES_PER_CHARACTER * len(self._definition) + MAX_PATTERN_BYTES * validator.pattern_count
+        _cache.store(Validator, self._definition, validator, size)
         return validator
 
     def _cached_grammar(self, markup: TaggedArguments) -> CallGrammar | None:
@@ -94,7 +87,7 @@ class StrictTool:
 
     def _write_grammar(self, markup: TaggedArguments) -> CallGrammar:
         schema = self._read_schema()
-        reader = SchemaReader(schema, max_work=_WORK_PER_CHARACTER * len(self._definition))
+        reader = SchemaReader(schema, max_work=min(_WORK_PER_CHARACTER * len(self._definition), _MAX_WORK))
         objects = [form for form in reader.forms(schema) if form.type == "object"]
         properties = properties_of(objects[0].schema) if len(objects) == 1 else None
         members = None if properties is None else separate(properties, markup.separator)
@@ -107,3 +100,18 @@ class StrictTool:
 
     def _refusal(self, fault: str) -> BadRequestError:
         return BadRequestError(f"the strict tool {self.name[:100]!r} {fault}", "tools")
+
+
+def compile_strict_tools(
+    tools: Set[Tool], markup: JsonArguments | TaggedArguments | None, close_call: str
+) -> dict[Tool, StrictTool]:
+    if sum([len(tool.definition) for tool in tools]) > MAX_DEFINITIONS_IN_ALL:
+        raise BadRequestError(f"the strict tools add up to over {MAX_DEFINITIONS_IN_ALL} characters", "tools")
+    compiled: dict[Tool, StrictTool] = {}
+    pattern_count = 0
+    for tool in tools:
+        compiled[tool] = StrictTool(tool, markup, close_call)
+        pattern_count += compiled[tool].validator.pattern_count
+        if pattern_count > MAX_PATTERNS_IN_ALL:
+            raise BadRequestError(f"the strict tools have over {MAX_PATTERNS_IN_ALL} patterns and lookarounds", "tools")
+    return compiled

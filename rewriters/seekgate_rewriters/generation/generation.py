@@ -1,29 +1,36 @@
 """Continuation: one answer from as many engine requests as it takes.
 
-Most answers take one. When the reasoning has a budget, or the answer must be a call or fit a schema, the first request
-ends with the reasoning, and the next continues from there with a prefill or the engine's grammar. That works on every
-engine, whether or not it knows about reasoning.
+Most answers take one. When the reasoning has a budget, or the answer must be a call or fit a format, the first request
+ends with the reasoning, and the next continues from there with a prefill or the engine's grammar. A call to a strict
+tool is halted at its name and continued in the same way. That works on every engine, whatever it knows of reasoning.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.errors import ContextOverflowError, EngineError
-from seekgate_rewriters.generation.segment import CallRecord, EventFilter, FilterAction, Segment
-from seekgate_rewriters.generation.stops import StopStrings
+from seekgate_rewriters.constraints.strict import StrictTool, compile_strict_tools
+from seekgate_rewriters.errors import BadRequestError, ContextOverflowError, EngineError
+from seekgate_rewriters.generation.prompts import AnswerSoFar, SentTail, with_own_tokens
+from seekgate_rewriters.generation.segment import CallRecord, Segment
+from seekgate_rewriters.generation.steering import needs_steering
+from seekgate_rewriters.generation.step import Purpose, Step
+from seekgate_rewriters.parsing.parser import Start
 from seekgate_rewriters.prompt.encode import EncodedPrompt
 from seekgate_rewriters.prompt.plan import Plan
-from seekgate_rewriters.types.constraint import JsonSchema
-from seekgate_rewriters.types.conversation import OutputSchema
-from seekgate_rewriters.types.engine import EngineRequest
-from seekgate_rewriters.types.events import CallStart, Finish, Text, Usage
+from seekgate_rewriters.types.constraint import Choice, Constraint, JsonSchema
+from seekgate_rewriters.types.conversation import Tool
+from seekgate_rewriters.types.engine import EngineRequest, Prompt
+from seekgate_rewriters.types.events import Finish, Usage
 
-# Characters of prose that may come before a call when the answer has a schema.
-_LEAD_IN = 1000
+# Yields each segment for the caller to run, and returns the last.
+Segments = Generator[Segment, None, Segment]
+
+_UNFINISHED = Finish("length")
 
 
 class _OutOfTokensError(Exception):
-    """The answer needs another segment, and there is no room for one."""
+    """The answer is not over, and there is no room for more of it."""
 
 
 class Generation:
@@ -32,169 +39,244 @@ class Generation:
     def __init__(self, plan: Plan, encoded: EncodedPrompt, choice: int = 0) -> None:
         if encoded.first.length >= encoded.context_length:
             raise ContextOverflowError(encoded.first.length, encoded.context_length)
-        self.finish = Finish("length")
+        if plan.max_tokens and plan.options.get("min_tokens", 0) > plan.max_tokens:
+            raise BadRequestError(f"is above the limit of {plan.max_tokens} output tokens", "min_tokens")
+        self.finish = _UNFINISHED
         self.started: list[Segment] = []
         """The segments so far."""
-        self._plan, self._encoded = plan, encoded
-        self._tail, self._start = plan.opening, plan.start
-        self._options = dict(plan.options)
-        if "seed" in self._options:
-            self._options["seed"] ^= choice
-        if plan.request.logprobs is not None:
-            self._options["logprobs"] = plan.request.logprobs
-        self._wants_call = False
-        """The model began a call that could not be sent: inside budgeted reasoning, or to a forbidden tool."""
-        self._draft = ""
+        self._plan = plan
+        self._encoded = encoded
+        self._choice = choice
+        self._strict_tools = _strict_tools(plan) if plan.tools else {}
+        self._trusts_grammars = True
+        self._tails: list[SentTail] = []
+        self._context_is_the_limit = False
+        """The context leaves the latest segment less room than the request's own limit does."""
 
     @property
     def usage(self) -> Usage:
         """The tokens so far. It can be read at any time."""
-        encode, input_tokens = self._encoded.tokenizer.encode_output, self._encoded.first.length
-        output = reasoning = 0
+        output = 0
+        reasoning = 0
         for segment in self.started:
-            written = segment.end.output_tokens
-            if written is None:
-                # The engine sends no usage for a request that is closed early.
-                written = len(encode("".join(segment.output)))
-            output += written
-            reasoning += min(len(encode("".join(segment.reasoning))), written)
-        return Usage(input_tokens, min(self.cached_tokens or 0, input_tokens), output, reasoning)
+            counts = segment.counts()
+            output += counts.output
+            reasoning += counts.reasoning
+        return Usage(self._encoded.first.length, self.cached_tokens or 0, output, reasoning)
 
     @property
     def cached_tokens(self) -> int | None:
-        """How much of the prompt the engine had cached, or None if it has not said."""
-        return self.started[0].end.cached_tokens if self.started else None
+        """How much of the prompt the engine had cached, by the first segment that was told. None if none was."""
+        for segment in self.started:
+            cached = segment.cached_tokens
+            if cached is not None:
+                return min(cached, self._encoded.first.length)
+        return None
 
     @property
     def reasoning(self) -> str:
-        return "".join([piece for segment in self.started for piece in segment.reasoning])
+        return "".join([segment.reasoning for segment in self.started])
+
+    @property
+    def text(self) -> str:
+        return "".join([segment.text for segment in self.started])
 
     @property
     def calls(self) -> list[CallRecord]:
         return [call for segment in self.started for call in segment.calls]
 
     def segments(self) -> Iterator[Segment]:
-        plan = self._plan
         try:
-            if plan.reasons_apart:
-                yield from self._reason()
-            if plan.forces_call or self._wants_call:
-                last = yield from self._force_call()
-            elif plan.request.schema:
-                last = yield from self._fit_schema()
-            else:
-                last = yield from self._answer_freely()
+            last = yield from self._answer()
         except _OutOfTokensError:
+            self.finish = Finish("length", context_is_full=self._context_is_the_limit)
             return
-        if not (last.cut_short or any(call.end.outcome == "cut_off" for call in last.calls)):
-            self.finish = Finish("tool_calls" if last.calls else "stop", last.stop_string)
+        calls = self.calls
+        if not any(call.end.outcome == "cut_off" for call in calls):
+            stops = last.steered.filter.stops if last.steered else None
+            self.finish = Finish("tool_calls" if calls else "stop", stops.matched if stops else None)
 
-    def _reason(self) -> Generator[Segment, None, None]:
-        budget = self._plan.thinking_budget
-        reasoning = ""
-        if budget != 0:
-            segment = yield from self._run(
-                [], budget, event_filter=self._end_with_reasoning, stop=self._plan.dialect.reasoning_stop
-            )
-            if segment.cut_short and segment.request.max_tokens != budget:
-                raise _OutOfTokensError
-            reasoning = "".join(segment.reasoning)
-        self._tail, self._start = [*self._tail, reasoning, *self._plan.dialect.close_reasoning()], "content"
-
-    def _answer_freely(self) -> Generator[Segment, None, Segment]:
-        request = self._plan.request
-        is_limited = request.tool_choice.names or not request.parallel_calls
-        segment = yield from self._run([], event_filter=self._limit_calls if is_limited else None)
-        if self._wants_call and not (segment.calls or segment.cut_short):
-            self._tail = [*self._tail, *self._replay(segment)]
-            self._start = "mid_answer"
+    def _answer(self) -> Segments:
+        plan = self._plan
+        if plan.reasons_apart and plan.thinking_budget != 0:
+            segment = yield from self._write("reasoning", plan.opening, plan.start)
+            if self.calls:
+                return segment
+        if plan.forces_call or self._wants_allowed_call():
+            return (yield from self._force_call())
+        constraint = JsonSchema(plan.request.schema.json) if plan.request.schema else plan.request.constraint
+        if constraint:
+            return (yield from self._fit_format(constraint))
+        if plan.reasons_apart:
+            segment = yield from self._write("answer", self._so_far().through_text(), "content")
+        else:
+            segment = yield from self._write("answer", plan.opening, plan.start)
+        if self._wants_allowed_call() and segment.halt != "stop_string":
             return (yield from self._force_call())
         return segment
 
-    def _replay(self, segment: Segment) -> list[str]:
-        reasoning = (
-            ["".join(segment.reasoning), *self._plan.dialect.close_reasoning()] if self._start == "reasoning" else []
-        )
-        return [*reasoning, "".join(segment.text)]
+    def _wants_allowed_call(self) -> bool:
+        """Whether the model meant to make a call, but has called only tools that the request does not allow."""
+        steered = self.started[-1].steered if self.started else None
+        return steered is not None and steered.filter.dropped_call and not self.calls
 
-    def _force_call(self) -> Generator[Segment, None, Segment]:
-        renderer, dialect = self._plan.renderer, self._plan.dialect
-        names = {renderer.qualify(tool.namespace, tool.name) for tool in self._plan.tools.values()}
+    def _force_call(self) -> Segments:
+        plan = self._plan
+        tools = set(plan.tools.values())
+        only_tool = tools.pop() if len(tools) == 1 else None
+        if only_tool and (strict := self._strict_tools.get(only_tool)) and strict.constraint:
+            segment = yield from self._write_strict_call(strict)
+            return (yield from self._complete_calls(segment))
+        answer = self._so_far()
+        only_name = plan.renderer.qualify(only_tool.namespace, only_tool.name) if only_tool else None
         # If the model closes the block at once or names another tool, it gets more of the call written for it.
-        for call in ([], dialect.open_call(names.pop() if len(names) == 1 else None)):
-            segment = yield from self._run([*dialect.open_calls(), *call], event_filter=self._call_first)
-            if segment.calls or segment.cut_short:
+        for opening in ([], answer.open_next_call(only_name)):
+            prefill = plan.dialect.open_calls() + opening
+            segment = yield from self._write("forced_call", answer.before_next_call() + opening, prefill=prefill)
+            if self.calls:
                 return segment
         raise EngineError("a tool call was required, but the model wrote none")
 
-    def _fit_schema(self) -> Generator[Segment, None, Segment]:
+    def _fit_format(self, constraint: Constraint) -> Segments:
         if self._plan.tools:
-            # The grammar would rule calls out, so the model first gets the chance to make one.
-            segment = yield from self._run([], event_filter=self._calls_only)
-            if segment.calls:
+            segment = yield from self._write("chance_to_call", self._so_far().through_text())
+            if self.calls:
                 return segment
-        segment = yield from self._run([], schema=self._plan.request.schema)
-        if not (segment.cut_short or segment.halted or jsontext.is_json("".join(segment.text))):
+        opening = self._plan.dialect.open_answer()
+        pieces = self._so_far().through_text() + opening
+        segment = yield from self._run("constrained_answer", pieces, prefill=opening, constraint=constraint)
+        if not segment.halt and not _looks_enforced(constraint, segment.text):
             raise EngineError("the engine did not enforce the output format")
         return segment
 
-    def _run(
-        self,
-        prefill: list[str],
-        limit: int | None = None,
-        *,
-        event_filter: EventFilter | None = None,
-        stop: str | None = None,
-        schema: OutputSchema | None = None,
-    ) -> Generator[Segment, None, Segment]:
-        plan = self._plan
-        tail = self._tail + prefill
-        prompt = self._encoded.first if tail == plan.first_tail else self._encoded.ending_in(tail)
-        room = self._encoded.context_length - prompt.length
-        used = self.usage.output if self.started else 0
-        room = min(room, limit or room, plan.max_tokens - used if plan.max_tokens else room)
-        if room < 1:
-            raise _OutOfTokensError
-        # Under a grammar, markup can only be part of a JSON string.
-        parser = plan.dialect.parser({} if schema else plan.tools, self._start)
-        constraint = JsonSchema(schema.json) if schema else None
-        request = EngineRequest(prompt, room, self._options, stop, constraint=constraint)
-        stops = StopStrings(plan.request.stop) if plan.request.stop else None
-        segment = Segment(request, parser, stops, prefill="".join(prefill), event_filter=event_filter)
-        self.started.append(segment)
-        yield segment
+    def _write(
+        self, purpose: Purpose, pieces: list[str], start: Start = "content", prefill: Sequence[str] = ()
+    ) -> Segments:
+        """One segment, and those that its strict calls need."""
+        segment = yield from self._run(purpose, pieces, start, prefill)
+        return (yield from self._complete_calls(segment)) if self._strict_tools else segment
+
+    def _complete_calls(self, segment: Segment) -> Segments:
+        while steered := segment.steered:
+            tool = steered.filter.strict_tool
+            if tool and steered.halt == "misfit":
+                raise EngineError(f"the model's call to the strict tool {tool.name} does not fit its schema")
+            if tool:
+                segment = yield from self._write_strict_call(tool)
+            elif steered.ended_with_arguments and self._may_call_again():
+                segment = yield from self._write_after_call(segment.calls[-1])
+            else:
+                break
         return segment
 
-    def _end_with_reasoning(self, _: Segment, event: Text | CallStart) -> FilterAction:
-        self._wants_call = type(event) is CallStart
-        return "halt"
-
-    def _limit_calls(self, segment: Segment, event: Text | CallStart) -> FilterAction:
-        request = self._plan.request
-        if type(event) is not CallStart:
-            return "pass"
-        if segment.calls and not request.parallel_calls:
-            return "halt"
-        if (
-            request.tool_choice.names
-            and self._plan.renderer.qualify(event.namespace, event.name) not in self._plan.tools
-        ):
-            self._wants_call = True
-            return "drop"
-        return "pass"
-
-    def _call_first(self, segment: Segment, event: Text | CallStart) -> FilterAction:
-        if type(event) is Text:
-            return "halt" if self._plan.request.schema or not segment.calls else "pass"
-        action = self._limit_calls(segment, event)
-        return action if action == "pass" or segment.calls else "halt"
-
-    def _calls_only(self, segment: Segment, event: Text | CallStart) -> FilterAction:
-        """Text would not fit the schema. A little may lead up to a call; JSON, or more, is the start of the answer."""
-        if type(event) is not Text:
-            return self._limit_calls(segment, event)
-        self._draft = (self._draft + event.text).lstrip()
-        is_answer = self._draft.startswith(("{", "[", "```json")) or len(self._draft) > min(
-            _LEAD_IN, segment.request.max_tokens
+    def _write_strict_call(self, tool: StrictTool) -> Segments:
+        answer = self._so_far()
+        open_calls = self._plan.dialect.open_calls()
+        opening = answer.open_next_call(self._plan.renderer.qualify(tool.namespace, tool.name))
+        pieces = answer.before_next_call()
+        segment = yield from self._run(
+            "strict_call", pieces + opening, prefill=open_calls + opening, constraint=tool.constraint
         )
-        return "halt" if is_answer else "drop"
+        if segment.halt == "ignored_grammar":
+            self._trusts_grammars = False
+            segment = yield from self._run("rewritten_call", pieces, prefill=open_calls)
+        if not segment.calls:
+            raise EngineError(f"the model began a call to {tool.name}, but wrote no arguments")
+        return segment
+
+    def _may_call_again(self) -> bool:
+        return self._plan.request.parallel_calls and self._plan.dialect.has_parallel_calls
+
+    def _write_after_call(self, call: CallRecord) -> Segments:
+        dialect = self._plan.dialect
+        name = self._plan.renderer.qualify(call.start.namespace, call.start.name)
+        whole_call = [*dialect.open_calls(), *dialect.open_call(name), "{}", *dialect.close_call()]
+        return (yield from self._run("after_call", self._so_far().through_calls(), prefill=whole_call))
+
+    def _so_far(self) -> AnswerSoFar:
+        return AnswerSoFar(self._plan, self.started)
+
+    def _run(
+        self,
+        purpose: Purpose,
+        pieces: list[str],
+        start: Start = "content",
+        prefill: Sequence[str] = (),
+        constraint: Constraint | None = None,
+    ) -> Segments:
+        """One engine request, for a prompt that ends in `pieces`."""
+        plan = self._plan
+        encoded = self._encoded
+        tail = with_own_tokens(pieces, self._tails, encoded.tokenizer) if self._tails else pieces
+        prompt = encoded.first if tail == plan.first_tail else encoded.ending_in(tail)
+        used = self.usage.output if self.started else 0
+        room = self._room_after(prompt, used)
+        budget = plan.thinking_budget if purpose == "reasoning" else None
+        step = Step(
+            purpose=purpose,
+            start=start,
+            prefill=prefill,
+            max_tokens=min(room, budget) if budget else room,
+            strict_tools=self._strict_tools,
+            trusts_grammars=self._trusts_grammars,
+        )
+        segment = Segment(self._engine_request(step, prompt, constraint, used), step, plan, encoded.tokenizer)
+        self.started.append(segment)
+        self._tails.append(SentTail(pieces, tail, segment))
+        yield segment
+        spent_budget = step.max_tokens == budget and not segment.calls
+        if segment.cut_short and not spent_budget:
+            raise _OutOfTokensError
+        return segment
+
+    def _room_after(self, prompt: Prompt, used: int) -> int:
+        """How many tokens the reply may still take."""
+        limit = self._plan.max_tokens
+        room = max(self._encoded.context_length - prompt.length, 0)
+        self._context_is_the_limit = not limit or room < limit - used
+        if limit:
+            room = min(room, limit - used)
+        if room < 1:
+            raise _OutOfTokensError
+        return room
+
+    def _engine_request(self, step: Step, prompt: Prompt, constraint: Constraint | None, used: int) -> EngineRequest:
+        options = self._options()
+        least = options.pop("min_tokens", 0) - used
+        # A minimum bars the token that ends a request, so it suits only one that may end the whole reply.
+        ends_with_arguments = step.purpose == "strict_call" and isinstance(constraint, JsonSchema)
+        if least > 0 and step.purpose != "reasoning" and not ends_with_arguments:
+            options["min_tokens"] = min(least, step.max_tokens)
+        stop = self._plan.dialect.reasoning_stop if step.purpose == "reasoning" else None
+        return EngineRequest(
+            prompt=prompt,
+            max_tokens=step.max_tokens,
+            options=options,
+            stop=stop,
+            stop_token_id=self._encoded.tokenizer.control_ids.get(stop) if stop else None,
+            constraint=constraint,
+            constraint_is_optional=step.purpose == "strict_call",
+            may_be_halted=needs_steering(self._plan, step),
+        )
+
+    def _options(self) -> dict[str, Any]:
+        options = dict(self._plan.options)
+        if "seed" in options:
+            options["seed"] ^= self._choice
+        if self._plan.request.logprobs is not None:
+            options["logprobs"] = self._plan.request.logprobs
+        return options
+
+
+def _strict_tools(plan: Plan) -> dict[Tool, StrictTool]:
+    tools = {tool for tool in plan.tools.values() if tool.strict and tool.kind == "function"}
+    return compile_strict_tools(tools, plan.dialect.arguments, "".join(plan.dialect.close_call())) if tools else {}
+
+
+def _looks_enforced(constraint: Constraint, text: str) -> bool:
+    """A cheap check, since engines drop grammars silently. A client's pattern is not run: it could take any time."""
+    if isinstance(constraint, JsonSchema):
+        return jsontext.is_json(text)
+    if isinstance(constraint, Choice):
+        return text.strip() in map(str.strip, constraint.options)
+    return True

@@ -1,118 +1,218 @@
-"""One engine request of a generation: its prompt, and the parsing of what comes back."""
+"""One engine request of a generation, and the reading of what comes back."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+import msgspec
 
-from seekgate_rewriters.generation.stops import StopStrings
+from seekgate_rewriters.generation.decoding import TokenDecoder, count_tokens_of
+from seekgate_rewriters.generation.logprobs import ContentLogprobs, split_by_token
+from seekgate_rewriters.generation.steering import SteeredParser
+from seekgate_rewriters.generation.step import Halt, Step
 from seekgate_rewriters.parsing.parser import Parser
+from seekgate_rewriters.prompt.plan import Plan
+from seekgate_rewriters.prompt.tokenizer import Tokenizer
 from seekgate_rewriters.types.engine import EngineEnd, EngineOutput, EngineRequest
-from seekgate_rewriters.types.events import CallEnd, CallStart, Event, Logprob, Reasoning, Text
+from seekgate_rewriters.types.events import Arguments, CallEnd, CallStart, Event, Logprob, Reasoning, Text
 
-# What to do with a `Text` or a `CallStart`: send it on, leave it out (a call as a whole), or end the segment before it.
-FilterAction = Literal["pass", "drop", "halt"]
-EventFilter = Callable[["Segment", Text | CallStart], FilterAction]
+_NOT_ENDED = EngineEnd()
+# A halt is found by reading the output again in strides of this many characters or ids, and then one at a time.
+_SEARCH_STRIDES = (512, 1)
 
 
-class CallRecord(NamedTuple):
+class CallRecord(msgspec.Struct, frozen=True):
     """A call that went to the client."""
 
     start: CallStart
     end: CallEnd
+    arguments: str
+
+
+class TokenCounts(msgspec.Struct, frozen=True, gc=False):
+    """What one segment is charged. `output` includes `reasoning`."""
+
+    output: int
+    reasoning: int
 
 
 class Segment:
     """Send `request` to the engine, `feed` its output until it ends or the segment has `halted`, then call `finish`."""
 
-    def __init__(
-        self,
-        request: EngineRequest,
-        parser: Parser,
-        stops: StopStrings | None,
-        *,
-        prefill: str = "",
-        event_filter: EventFilter | None = None,
-    ) -> None:
+    def __init__(self, request: EngineRequest, step: Step, plan: Plan, tokenizer: Tokenizer) -> None:
         self.request = request
-        self.parser = parser
+        self.step = step
         self.halted = False
-        self.cut_short = False
-        self.end = EngineEnd()
+        """The rest of the engine's output is not wanted."""
+        self.end = _NOT_ENDED
         self.output: list[str] = []
         """The model's text, unparsed."""
-        self.reasoning: list[str] = []
-        self.text: list[str] = []
+        self.ids: list[int] = []
+        """The model's tokens, if the engine sent them."""
         self.calls: list[CallRecord] = []
-        self._stops = stops
-        self._event_filter = event_filter
-        self._dropping = False
-        self._open_call = CallStart("")
-        self._prefilled = parser.feed(prefill) if prefill else []
-        self._unclaimed: list[Logprob] = []
+        self.steered: SteeredParser | None = None
+        """What the filters found, if the segment has any."""
+        self._plan = plan
+        self._tokenizer = tokenizer
+        # The parser is made at the first output, which shows whether the engine sends text or ids.
+        self._parser: Parser | SteeredParser | None = None
+        self._decoder: TokenDecoder | None = None
+        self._logprobs: ContentLogprobs | None = None
+        self._reasoning: list[str] = []
+        self._text: list[str] = []
+        self._open_call: CallStart | None = None
+        self._arguments: list[str] = []
+        self._final_counts: TokenCounts | None = None
 
     @property
-    def stop_string(self) -> str | None:
-        return self._stops.matched if self._stops else None
+    def reasoning(self) -> str:
+        return "".join(self._reasoning)
+
+    @property
+    def text(self) -> str:
+        """The answer's text that went to the client."""
+        return "".join(self._text)
+
+    @property
+    def halt(self) -> Halt | None:
+        """Why the end of the output was left out, be it while the engine was writing or once it had finished."""
+        return self.steered.halt if self.steered else None
+
+    @property
+    def cut_short(self) -> bool:
+        """A token limit ended the output before anything else did."""
+        return self.end.cut_short and self.halt is None
+
+    @property
+    def constraint_was_ignored(self) -> bool:
+        """A strict call did not fit the grammar that was sent for it."""
+        if self.step.purpose != "strict_call":
+            return False
+        return self.halt == "ignored_grammar" or (self.halt == "misfit" and len(self.calls) == 1)
+
+    @property
+    def cached_tokens(self) -> int | None:
+        # Whether a halted request's last usage is seen depends on how the reads fall.
+        return self.end.early_cached_tokens if self.halted else self.end.cached_tokens
+
+    def counts(self) -> TokenCounts:
+        """The tokens so far."""
+        if self._final_counts:
+            return self._final_counts
+        output = self._count_output()
+        counts = TokenCounts(output, min(self._count_reasoning(), output) if self._reasoning else 0)
+        if self.end is not _NOT_ENDED:
+            self._final_counts = counts
+        return counts
 
     def feed(self, output: EngineOutput) -> list[Event]:
-        if output.logprobs is None:
-            return self._feed_text(output.text)
-        return self._feed_tokens(output.text, output.logprobs)
+        if self.halted:
+            return []
+        parser = self._parser
+        if parser is None:
+            if output.ids is None and not (output.text or output.logprobs):
+                return []
+            parser = self._begin(has_ids=output.ids is not None)
+        if output.logprobs:
+            return self._feed_each_token(parser, output, output.logprobs)
+        return self._read(parser, output.text, output.ids)
 
     def finish(self, end: EngineEnd) -> list[Event]:
         self.end = end
         if self.halted:
             return []
-        self.cut_short = end.cut_short
-        return self._attach_logprobs(self._admit(self.parser.finish(end.cut_short), is_last=True), settled=True)
+        parser = self._parser or self._begin(has_ids=False)
+        events: list[Event] = []
+        if self.steered and not end.cut_short:
+            events += self.steered.supply_ending("".join(self.output))
+        events += parser.finish(end.cut_short)
+        self._record(events)
+        return self._logprobs.attach(events, held_length=0) if self._logprobs else events
 
-    def _feed_text(self, text: str) -> list[Event]:
-        if self.halted:
-            return []
-        self.output.append(text)
-        return self._admit(self.parser.feed(text))
+    def _begin(self, has_ids: bool) -> Parser | SteeredParser:
+        if has_ids:
+            self._decoder = TokenDecoder(self._tokenizer, self._plan.dialect)
+        parser = self._new_parser()
+        if self.request.may_be_halted:
+            self.steered = SteeredParser(parser, self._plan, self.step)
+        self._parser = self.steered or parser
+        return self._parser
 
-    def _feed_tokens(self, text: str, tokens: Sequence[Logprob]) -> list[Event]:
-        """Puts each token's log probability on the text that it became."""
-        if len(tokens) > 1 and "".join(token.token for token in tokens) == text:
-            return [event for token in tokens for event in self._feed_tokens(token.token, [token])]
-        self._unclaimed += tokens
-        return self._attach_logprobs(self._feed_text(text), settled=bool(text))
+    def _new_parser(self) -> Parser:
+        # Under the answer's grammar, markup can only be part of its text.
+        tools = {} if self.step.purpose == "constrained_answer" else self._plan.tools
+        control_tokens = frozenset(self._decoder.markers.values() if self._decoder else ())
+        return self._plan.dialect.parser(tools, self.step.start, control_tokens)
 
-    def _admit(self, events: list[Event], is_last: bool = False) -> list[Event]:
-        if self._prefilled:
-            events, self._prefilled = self._prefilled + events, []
-        if self._stops:
-            events = self._stops.apply(events, is_last)
-        admitted: list[Event] = []
+    def _read(self, parser: Parser | SteeredParser, text: str, ids: list[int] | None) -> list[Event]:
+        if ids and self._decoder:
+            self.ids += ids
+            events = []
+            for piece in self._decoder.decode(ids):
+                self.output.append(piece)
+                events += parser.feed(piece)
+        else:
+            self.output.append(text)
+            events = parser.feed(text)
+        self._record(events)
+        if self.steered and self.steered.halt:
+            self.halted = True
+        return events
+
+    def _feed_each_token(
+        self, parser: Parser | SteeredParser, output: EngineOutput, tokens: list[Logprob]
+    ) -> list[Event]:
+        if self._logprobs is None:
+            self._logprobs = ContentLogprobs()
+        logprobs = self._logprobs
+        shares = [""] * len(tokens) if output.ids else split_by_token(output.text, tokens)
+        events: list[Event] = []
+        for index, token in enumerate(tokens):
+            pieces_before = len(self.output)
+            new_events = self._read(parser, shares[index], output.ids and output.ids[index : index + 1])
+            logprobs.add("".join(self.output[pieces_before:]), token)
+            events += logprobs.attach(new_events, parser.held_length)
+            if self.halted:
+                break
+        return events
+
+    def _record(self, events: list[Event]) -> None:
         for event in events:
             if type(event) is Reasoning:
-                self.reasoning.append(event.text)
-            elif type(event) is Text or type(event) is CallStart:
-                action = self._event_filter(self, event) if self._event_filter else "pass"
-                if action == "halt":
-                    self.halted = True
-                    return admitted
-                self._dropping = action == "drop"
-                if self._dropping:
-                    continue
-                if type(event) is Text:
-                    self.text.append(event.text)
-                elif type(event) is CallStart:
-                    self._open_call = event
-            elif self._dropping:
-                continue
-            elif type(event) is CallEnd:
-                self.calls.append(CallRecord(self._open_call, event))
-            admitted.append(event)
-        self.halted = self.stop_string is not None
-        return admitted
+                self._reasoning.append(event.text)
+            elif type(event) is Text:
+                self._text.append(event.text)
+            elif type(event) is Arguments:
+                self._arguments.append(event.text)
+            elif type(event) is CallStart:
+                self._open_call = event
+                self._arguments = []
+            elif type(event) is CallEnd and self._open_call:
+                self.calls.append(CallRecord(self._open_call, event, "".join(self._arguments)))
 
-    def _attach_logprobs(self, events: list[Event], settled: bool) -> list[Event]:
-        for at, event in enumerate(events):
-            if type(event) is Text and self._unclaimed:
-                events[at] = Text(event.text, tuple(self._unclaimed))
-                self._unclaimed.clear()
-        # Tokens that are neither text nor held back were reasoning or markup.
-        if settled and (events or not (self.parser.holds_text or (self._stops and self._stops.held))):
-            self._unclaimed.clear()
-        return events
+    def _count_output(self) -> int:
+        if not self.halted and self.end.output_tokens is not None:
+            return self.end.output_tokens
+        # The engine sends no usage for a request that is closed early.
+        written = self.ids or "".join(self.output)
+        if self.halted:
+            written = written[: self._length_at_halt(written)]
+        return len(self._tokenizer.encode_output(written) if isinstance(written, str) else written)
+
+    def _length_at_halt(self, written: str | list[int]) -> int:
+        """How much of the output it took to halt. What the last read held beyond that is a matter of chance."""
+        position = 0
+        for stride in _SEARCH_STRIDES:
+            replay = Segment(self.request, self.step, self._plan, self._tokenizer)
+            replay.feed(_as_output(written[:position]))
+            while position < len(written):
+                replay.feed(_as_output(written[position : position + stride]))
+                if replay.halted:
+                    break
+                position += stride
+        return position + 1
+
+    def _count_reasoning(self) -> int:
+        reasoning = self.reasoning
+        exact = count_tokens_of(reasoning, self.ids, self._tokenizer) if self.ids else None
+        return exact or len(self._tokenizer.encode_output(reasoning))
+
+
+def _as_output(written: str | list[int]) -> EngineOutput:
+    return EngineOutput(written) if isinstance(written, str) else EngineOutput(ids=written)
