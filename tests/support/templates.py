@@ -32,8 +32,7 @@ def _template(*, turn, call, result, opening, start="", calls_start="", calls_en
     """A template from its parts. `turn` prints `text`, which holds an answer's reasoning and calls too."""
     return (
         start
-        + "{% for m in messages %}{% set text %}"
-        + "{% if loop.first and tools %}{{ tools | tojson }}{% endif %}"
+        + "{% for m in ([{'role': 'system', 'content': tools | tojson}] if tools else []) + messages %}{% set text %}"
         + "{% if m.role == 'tool' %}"
         + result
         + "{% else %}"

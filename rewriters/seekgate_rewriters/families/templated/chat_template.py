@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.families.dialect import JsonArguments
+from seekgate_rewriters.constraints.markup import JsonArguments
 from seekgate_rewriters.families.renderer import Renderer
 from seekgate_rewriters.families.templated.control_tokens import ControlTokens, find_tracers, tracer
 from seekgate_rewriters.families.templated.rules import TemplateRules
@@ -115,7 +115,9 @@ class ChatTemplate(Renderer):
             name = self.qualify(call.namespace, call.name)
             if isinstance(dialect.arguments, JsonArguments):
                 pieces += dialect.between_calls() if at else dialect.open_calls()
-                pieces += [*dialect.open_call(name), call.arguments, *dialect.close_call()]
+                pieces += dialect.open_call(name)
+                # A prefill ends at the colon, so that the model writes the space together with the brace.
+                pieces += [" " if pieces[-1].endswith(":") else "", call.arguments, *dialect.close_call()]
             else:
                 pieces += ["\n" if at else "", f"{name}({call.arguments})"]
         return pieces

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.families.dialect import JsonArguments, OutputDialect
+from seekgate_rewriters.constraints.markup import JsonArguments
+from seekgate_rewriters.families.dialect import OutputDialect
 from seekgate_rewriters.families.templated.probing import rendering
 from seekgate_rewriters.families.templated.renderer import TemplateRenderer
 from seekgate_rewriters.families.templated.rules import Grammar
@@ -26,11 +27,12 @@ def detect_grammar(renderer: TemplateRenderer, grammars: Mapping[str, Grammar]) 
 
 
 def _rendered_call(renderer: TemplateRenderer, dialect: OutputDialect) -> str:
-    """From where a turn with a call differs from a turn with an answer, up to the token that ends it."""
+    """From the last token that a turn with a call shares with an answer, up to the token that ends the turn."""
     tools = (TOOL,) if renderer.lists_tools else ()
     with_call = rendering(renderer, Conversation([QUESTION, CALL, RESULT], tools))
     with_answer = rendering(renderer, Conversation([QUESTION, ANSWER, QUESTION], tools))
-    call = with_call.removeprefix(common_start(with_call, with_answer)).partition(RESULT.text)[0]
+    shared = common_start(with_call, with_answer)
+    call = renderer.control_tokens.from_last_token(shared) + with_call.removeprefix(shared).partition(RESULT.text)[0]
     for token in (*renderer.dialect.end_tokens, *dialect.end_tokens):
         call = call.partition(token)[0]
     return call

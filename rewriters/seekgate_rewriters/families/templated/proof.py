@@ -22,7 +22,8 @@ def turns_match_whole(by_turns: TemplateRenderer, whole: TemplateRenderer, vocab
             stretches = [*filter(None, map(render, layout.units)), layout.opening]
             expected = whole.lay_out(conversation)
             expected_stretches = [*map(render, expected.units), expected.opening]
-            if _text(stretches) != _text(expected_stretches) or layout.start != expected.start:
+            was_not_cut = layout.units == expected.units
+            if was_not_cut or _text(stretches) != _text(expected_stretches) or layout.start != expected.start:
                 return False
             if not all(_meet_at_token(before, after, vocabulary) for before, after in pairwise(stretches)):
                 return False
@@ -51,7 +52,9 @@ def _conversations(renderer: TemplateRenderer) -> Iterator[Conversation]:
         if message.role in ("user", "tool"):
             yield Conversation(plain[:end], tools, thinking=True)
             yield Conversation(plain[1:end], thinking=False)
-    yield Conversation(plain, tools, effort="low")
+    # Some templates put the tools or the system text into the first question.
+    yield Conversation(plain[1:], tools, effort="low")
+    yield Conversation(plain)
     for thinking in (True, False):
         yield Conversation(_agent_messages(searched, renderer), tools, thinking=thinking)
 
