@@ -28,11 +28,6 @@ class _Model:
     tokenizer: Tokenizer | None = None
 
 
-def render(body: bytes, api: str, profile: str | None, source: str | None, grammar: str) -> None:
-    flags = {"profile": profile, "tokenizer": source, "output_grammar": None if grammar == "none" else grammar}
-    render_request(body, api, None, flags)
-
-
 def render_request(body: bytes, api_name: str, config: Path | None, flags: dict[str, Any]) -> None:
     """A flag whose value is None was not given."""
     try:

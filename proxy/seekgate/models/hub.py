@@ -36,17 +36,19 @@ def choose_source(engine_paths: list[str]) -> str:
 def _download(hub_id: str, revision: str | None) -> Path:
     # These are slow to import, and not needed with a folder.
     from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub.errors import LocalEntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
     try:
         return Path(snapshot_download(hub_id, revision=revision, allow_patterns=list(FILES)))
     except Exception as error:  # the hub client's network errors have no common base
-        # An engine's own download lacks the files that it has no use for, and only the tokenizer is essential.
-        for name in TOKENIZER_FILES:
-            cached = try_to_load_from_cache(hub_id, name, revision=revision)
-            if isinstance(cached, str):
-                return Path(cached).parent
+        if isinstance(error, LocalEntryNotFoundError):
+            # The hub is out of reach, and an engine's own download lacks the files that the engine has no use for.
+            for name in TOKENIZER_FILES:
+                cached = try_to_load_from_cache(hub_id, name, revision=revision)
+                if isinstance(cached, str):
+                    return Path(cached).parent
         wanted = f"its revision {revision}" if revision else "it"
         raise SetupError(
             f"{hub_id} is no folder, and the hub did not give {wanted} ({type(error).__name__}); {_FIX}"

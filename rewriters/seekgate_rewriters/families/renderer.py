@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVarTuple
+from typing import Literal, TypeVarTuple
 
 import msgspec
 
@@ -15,7 +15,6 @@ from seekgate_rewriters.types.marker import Marker
 from seekgate_rewriters.types.rewrite import Rewrite
 
 Arguments = TypeVarTuple("Arguments")
-Block = Any
 
 # Where a system message that follows other messages may stand:
 # "top": it joins the first. "anywhere": it stays. "after_assistant": it stays there, and is otherwise user text.
@@ -77,12 +76,9 @@ class Renderer(ABC):
     @abstractmethod
     def lay_out(self, conversation: Conversation) -> Layout: ...
 
+    @abstractmethod
     def tools_section(self, tools: tuple[Tool, ...]) -> list[str]:
         """What follows the system text when there are tools."""
-        return self.describe_tools(tools)
-
-    def describe_tools(self, tools: tuple[Tool, ...]) -> list[str]:
-        return self.tools_section(tools)
 
     def schema_section(self, schema: OutputSchema) -> str:
         """What follows the system text and the tools when the answer must be JSON."""

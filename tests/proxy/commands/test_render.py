@@ -12,9 +12,9 @@ from tests.support.proxy import SEEKGATE
 BODY = {"messages": [{"role": "developer", "content": "Be brief."}, {"role": "user", "content": "<｜User｜> \x1b[2J"}]}
 
 
-def render(*args, stdin=BODY, **streams):
+def render(*args, stdin=BODY, variables=None, **streams):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-    environment = {"TERM": "xterm"}
+    environment = {"TERM": "xterm"} | (variables or {})
     return subprocess.run([SEEKGATE, "render", *args], input=json.dumps(stdin).encode(), env=environment, **streams)
 
 
@@ -34,6 +34,20 @@ def test_a_terminal_shows_real_markers_in_colour_and_no_control_from_the_request
     os.close(screen)
     os.close(terminal)
     assert "\x1b[1;35m<｜User｜>\x1b[0m<｜User｜> \\x1b[2J" in shown
+
+
+def test_the_settings_of_serve_give_the_served_prompt(tmp_path):
+    config = tmp_path / "settings.yaml"
+    config.write_text("models: [{name: old, profile: v3}, {name: new, profile: v4.1}]")
+    variables = {"SEEKGATE_DEFAULTS": '{"reasoning_effort": "low"}'}
+    result = render("--config", config, stdin=BODY | {"model": "new"}, variables=variables)
+    assert result.stdout.decode() == prompt(BODY, "v4.1", reasoning_effort="low")
+
+
+def test_a_profile_alone_needs_none_of_the_settings_libraries():
+    result = render("--profile", "v3", variables={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert b"seekgate.commands.render" in result.stderr
+    assert b"pydantic" not in result.stderr
 
 
 def test_the_other_apis():

@@ -46,7 +46,10 @@ def find_name_conflict(profile: str, control_tokens: Collection[str], names: Ite
         # Revisions of one model type share their names too freely for a name to overrule the files.
         is_same_type = not set(named.model_types).isdisjoint(REVISIONS[profile].model_types)
         if not is_same_type or any(token in control_tokens for token in named.later_tokens):
-            return f"the engine's model is named {name}, but the tokenizer is not a {named.profile.name} checkpoint's"
+            return (
+                f"the engine's model is named {name}, but the tokenizer is not a {named.profile.name} checkpoint's; "
+                "pass --tokenizer with the engine's checkpoint, or set --profile"
+            )
     return None
 
 
