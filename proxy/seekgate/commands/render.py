@@ -62,7 +62,7 @@ def _find_model(config: Path | None, flags: dict[str, Any], model_name: str) -> 
     has_variables = any(name.startswith("SEEKGATE_") for name in os.environ)
     if given == {"profile"} and flags["profile"] in PROFILES and not (config or has_variables):
         return _Model(PROFILES[flags["profile"]])
-    # Importing the settings takes longer than all the rest.
+    # These are slow to import, and a profile alone needs neither.
     from seekgate.models.loading import load_checkpoint
     from seekgate.settings.sources import load_model_settings
 

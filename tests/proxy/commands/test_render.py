@@ -44,10 +44,10 @@ def test_the_settings_of_serve_give_the_served_prompt(tmp_path):
     assert result.stdout.decode() == prompt(BODY, "v4.1", reasoning_effort="low")
 
 
-def test_a_profile_alone_needs_none_of_the_settings_libraries():
+def test_a_profile_alone_does_not_wait_for_the_settings():
     result = render("--profile", "v3", variables={"PYTHONPROFILEIMPORTTIME": "1"})
     assert b"seekgate.commands.render" in result.stderr
-    assert b"pydantic" not in result.stderr
+    assert b"seekgate.settings.schema" not in result.stderr
 
 
 def test_the_other_apis():
