@@ -90,3 +90,19 @@ async def test_store_false_keeps_no_reasoning(gate, api):
     gate.writes("Private thought.", "", CALL)
     await turn(gate, api, await turn(gate, api, [user("Weather?")], store=False))
     assert "Private thought." not in gate.prompt
+
+
+async def test_restored_and_missing_turns_are_counted_only_while_the_model_thinks(gate):
+    async def counts():
+        scrapes = [await proxy.metrics() for proxy in gate.proxies]
+        return [
+            sum(scrape(f"seekgate_reasoning_{name}_total") for scrape in scrapes) for name in ("restored", "missing")
+        ]
+
+    gate.writes("Hm.", "", CALL)
+    history = await turn(gate, Chat(), [user("Weather?")], store=False)
+    history = await turn(gate, Chat(), await turn(gate, Chat(), history))
+    restored, missing = await counts()
+    await turn(gate, Chat(), history, reasoning_effort="none")
+    await turn(gate, Chat(), history)
+    assert await counts() == [restored + 2, missing + 1]

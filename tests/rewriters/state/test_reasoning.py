@@ -2,9 +2,11 @@
 
 from msgspec.structs import replace
 
+from seekgate_rewriters import PROFILES, Cache, Defaults, PromptEncoder, Tokenizer, make_plan
 from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_turn
-from seekgate_rewriters.types.conversation import Message, ToolCall
+from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.types.request import Request
+from tests.support.checkpoints import checkpoint
 
 A, B, C = (letter * 24 for letter in "abc")
 QUESTION = Message("user", "Weather?")
@@ -72,3 +74,21 @@ def test_only_a_call_that_was_made_here_stands_for_what_came_before_it():
 
 def test_an_answer_that_is_being_continued_lacks_nothing():
     assert restore({}, QUESTION, Message("assistant", "It is"), continues=True) == ([""], 0, 0, 0)
+
+
+def test_a_restored_turn_is_found_in_the_token_cache():
+    tokenizer, cache = Tokenizer(checkpoint("v4.1") / "tokenizer.json"), Cache(1 << 20)
+    entries = stored([], "A long thought. " * 100, call_ids=[A])
+    request = Request(
+        messages=[QUESTION, calling(A), Message("tool", "Cold.", call_id=A)],
+        tools=(Tool("weather", '{"name": "weather"}'),),
+    )
+    unseen_bytes = []
+    for _ in range(2):
+        dropped = DroppedReasoning(request)
+        dropped.take([entries[key] for key in dropped.wanted])
+        plan = make_plan(replace(request, messages=dropped.messages), PROFILES["v4.1"], Defaults())
+        encoder = PromptEncoder(plan, tokenizer, cache)
+        unseen_bytes.append(encoder.unseen_bytes)
+        encoder.encode(1 << 20)
+    assert unseen_bytes[1] < 100 < 1600 < unseen_bytes[0]
