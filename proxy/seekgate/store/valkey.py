@@ -12,6 +12,7 @@ from valkey.asyncio import BlockingConnectionPool, Valkey
 from valkey.exceptions import OutOfMemoryError, ValkeyError
 
 from seekgate.store.base import StoreError, require_room
+from seekgate_rewriters.errors import SetupError
 
 TIMEOUT_SECONDS = 2
 _MAX_CONNECTIONS = 32
@@ -35,7 +36,12 @@ class ValkeyStore:
     """A store on a server. The server's `maxmemory` bounds its size, and `max_bytes` bounds one write."""
 
     def __init__(self, url: str, max_bytes: int, ttl: float) -> None:
-        pool = BlockingConnectionPool.from_url(url, max_connections=_MAX_CONNECTIONS, timeout=None)
+        try:
+            pool = BlockingConnectionPool.from_url(url, max_connections=_MAX_CONNECTIONS, timeout=None)
+            # This opens no socket. It tries the URL's options, which would otherwise fail with the first request.
+            pool.make_connection()
+        except (TypeError, ValueError, ValkeyError):
+            raise SetupError("store: the URL has a port or an option that the valkey library does not take") from None
         self._client = Valkey.from_pool(pool)
         self._renew = self._client.register_script(_RENEW)
         self._max_bytes = max_bytes

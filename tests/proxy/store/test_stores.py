@@ -8,7 +8,7 @@ import pytest
 from seekgate.store import StoreError, open_store
 from seekgate.store.history import History
 from seekgate.store.memory import MemoryStore
-from seekgate_rewriters.errors import NotFoundError
+from seekgate_rewriters.errors import NotFoundError, SetupError
 from seekgate_rewriters.state.responses import Content, FinishedResponse
 
 MIB = 1 << 20
@@ -89,6 +89,13 @@ async def test_many_requests_at_once_get_their_own_values(store):
         return await store.get("o", [f"key{number}"])
 
     assert await asyncio.gather(*map(write_and_read, range(100))) == [[b"%d" % number] for number in range(100)]
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:port", "127.0.0.1?no_such_option=1", "127.0.0.1?db=first"])
+def test_a_bad_url_is_refused_at_start_up_without_its_password(address):
+    with pytest.raises(SetupError) as refusal:
+        open_store(f"redis://:secret@{address}", MIB, 60)
+    assert "secret" not in str(refusal.value)
 
 
 async def test_memory_is_bounded_and_what_is_in_use_stays():
