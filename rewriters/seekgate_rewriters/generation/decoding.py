@@ -10,7 +10,10 @@ from seekgate_rewriters.types.marker import Marker
 
 
 class TokenDecoder:
-    """Decodes one output as its ids arrive. A character that spans tokens comes out with the last of them."""
+    """Decodes one output as its ids arrive.
+
+    A token that ends inside a character waits as a whole for the rest of it, as it does in the engines' own decoders.
+    """
 
     def __init__(self, tokenizer: Tokenizer, dialect: OutputDialect) -> None:
         control_ids = tokenizer.control_ids
@@ -32,10 +35,21 @@ class TokenDecoder:
                 undecoded.clear()
             pieces.append(self.markers[token_id])
         text, length = utf_8_decode(undecoded, "replace", False)
+        if length < len(undecoded):
+            text, length = utf_8_decode(undecoded[: self._token_start(length, ids)], "replace", False)
         if text:
             pieces.append(text)
             del undecoded[:length]
         return pieces
+
+    def _token_start(self, position: int, newest_ids: list[int]) -> int:
+        """Where the token begins that holds this undecoded byte. 0 if it came before `newest_ids`."""
+        start = len(self._undecoded)
+        for token_id in reversed(newest_ids):
+            start -= len(self._token_bytes(token_id))
+            if start <= position:
+                return start
+        return 0
 
 
 def count_tokens_of(text: str, ids: list[int], tokenizer: Tokenizer) -> int | None:

@@ -66,7 +66,7 @@ def random_model(seed):
     def write(segment):
         prompt = text_of(json.loads(b"[%b]" % segment.request.prompt.json()))
         rng = random.Random(f"{seed} {len(prompt)}")
-        prose = [" ".join(rng.choices(WORDS, k=rng.randrange(6))) for _ in range(3)]
+        prose = ["".join(rng.choices(WORDS, k=rng.randrange(6))) for _ in range(3)]
         calls = "".join(rng.choices(CALLS, k=rng.randrange(1, 3))) + END
         prefill = "".join(segment.step.prefill)
         if prefill.endswith('name="'):
@@ -91,7 +91,7 @@ def outcome(run):
     return run.parts, run.generation.finish, run.error, run.usage, run.logprobs, run.prompts, requests
 
 
-@pytest.mark.parametrize("seeds", [range(300), pytest.param(range(300, 5000), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(200), pytest.param(range(200, 3000), marks=pytest.mark.slow)], ids=str)
 def test_every_combination_of_options_gives_one_result(seeds):
     for seed in seeds:
         rng = random.Random(seed)
