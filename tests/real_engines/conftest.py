@@ -3,11 +3,13 @@ import pytest
 
 from tests.support import real_engines
 from tests.support.proxy import running_proxy
-from tests.support.tiny_model import PROFILE, build_tiny_model
+from tests.support.tiny_model import ADAPTER, PROFILE, build_tiny_model
 
 LAUNCHERS = {
     "llama.cpp": lambda model: real_engines.llama_cpp(model / "model.gguf"),
-    "vllm-generate": lambda model: real_engines.vllm(model, "--enable-scale-out"),
+    "vllm-generate": lambda model: real_engines.vllm(
+        model, "--enable-scale-out", "--enable-lora", f"--lora-modules={ADAPTER}={model / ADAPTER}"
+    ),
     # With a reasoning parser vLLM applies a grammar only after `</think>`, and /v1/models does not show that.
     "vllm-completions": lambda model: real_engines.vllm(model, "--reasoning-parser", "deepseek_v4"),
 }
@@ -15,6 +17,21 @@ GRANITE_LAUNCHERS = {
     "granite-llama.cpp": lambda: real_engines.llama_cpp(real_engines.GRANITE_GGUF),
     "granite-vllm": lambda: real_engines.vllm(real_engines.GRANITE, "--enable-scale-out"),
 }
+
+
+def pytest_collection_modifyitems(config, items):
+    """Deselects a test on the engines that its `only_on` mark does not name."""
+
+    def is_elsewhere(item):
+        mark = item.get_closest_marker("only_on")
+        return mark and item.callspec.params["engine"] not in mark.args
+
+    config.hook.pytest_deselected(items=list(filter(is_elsewhere, items)))
+    items[:] = [item for item in items if not is_elsewhere(item)]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only_on(*engines): the test is for these values of the `engine` fixture")
 
 
 @pytest.fixture(scope="session")

@@ -32,8 +32,8 @@ def text_event(text, finish=None):
     return sse({"choices": [{"index": 0, "text": text, "finish_reason": finish}]})
 
 
-async def open_stream(request):
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+async def open_stream(request, headers=None):
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"} | (headers or {}))
     await response.prepare(request)
     return response
 
@@ -99,6 +99,7 @@ class ScriptedEngine:
     vision         True to take images on that route, each as `IMAGE_TOKENS` positions
     adapters       the names of its LoRA adapters
 
+    To change how a route answers even the probes, replace `generate` or `list_models` before the start.
     Read `requests` (completions only), `paths` (every route), `active`, and the events `started` and `aborted`.
     The proxy's probes go to `probes` and not to `requests`, and `fault`, `delay` and `finish` leave them alone.
     The model's `root` is its tokenizer folder. With `tls`, `ca_file` is the authority to trust.
@@ -175,10 +176,10 @@ class ScriptedEngine:
         app = web.Application(client_max_size=1 << 28, middlewares=[self._guard])
         app.router.add_post("/v1/completions", self._completions)
         if self.kind.own_route:
-            app.router.add_post(self.kind.own_route.path, self._generate)
+            app.router.add_post(self.kind.own_route.path, self.generate)
         app.router.add_post("/v1/chat/completions", self._chat)
         app.router.add_post(self.kind.tokenize_route, self._tokenize)
-        app.router.add_get("/v1/models", self._models)
+        app.router.add_get("/v1/models", self.list_models)
         for route in self.info:
             app.router.add_get(route, self._info)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, keepalive_timeout=5)
@@ -215,7 +216,7 @@ class ScriptedEngine:
         except RefusalError as refusal:
             return web.json_response(self.kind.error(*refusal.args), status=refusal.status)
 
-    async def _models(self, _):
+    async def list_models(self, _):
         card = {"id": self.model, "object": "model", "created": 1, **self.kind.card(self.root, self.context)}
         adapter = card | {"parent": self.model, "max_model_len": None}
         adapters = [adapter | {"id": name, "root": f"/adapters/{name}"} for name in self.adapters]
@@ -241,7 +242,7 @@ class ScriptedEngine:
     async def _completions(self, request):
         return await self._serve(request, EngineRequest(await request.json(), request.headers, self.tokenizer))
 
-    async def _generate(self, request):
+    async def generate(self, request):
         route = self.kind.own_route
         if not self.own_route:
             raise RefusalError("Scale-out endpoints are disabled.", 403, "PermissionDeniedError")

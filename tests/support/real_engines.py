@@ -54,6 +54,9 @@ class RealEngine:
     async def decoding_steps(self):
         return await self._metric({"vllm": "vllm:generation_tokens_total", "llama.cpp": "llamacpp:n_decode_total"})
 
+    async def prompt_tokens(self):
+        return await self._metric({"vllm": "vllm:prompt_tokens_total"})
+
     async def _metric(self, names):
         async with self.http.get("/metrics", raise_for_status=True) as response:
             metrics = Metrics(await response.text())
@@ -66,11 +69,12 @@ def llama_cpp(gguf, *flags):
     return _serve("llama.cpp", [*command, "--threads", 1, "--metrics", "--offline", "--no-webui", "--host"], {})
 
 
-def vllm(model, *flags):
+def vllm(model, *flags, takes_images=False):
     # The community wheel's `vllm` command fails to find its own package name.
     command = [TOOLS / "vllm/bin/python", "-m", "vllm.entrypoints.launchers.api_server.entry", "--model", model]
     command += ["--dtype", "float32", "--enforce-eager", "--max-model-len", CONTEXT, "--max-num-seqs", 8]
-    return _serve("vllm", [*command, "--enable-prompt-tokens-details", *flags, "--uds"], _VLLM_ENVIRONMENT)
+    environment = _VLLM_ENVIRONMENT | ({"PYTHONPATH": str(TOOLS / "torchvision")} if takes_images else {})
+    return _serve("vllm", [*command, "--enable-prompt-tokens-details", *flags, "--uds"], environment)
 
 
 @contextlib.asynccontextmanager

@@ -21,6 +21,7 @@ TOOL_NAME, ARGUMENTS = "get_weather", {"city": "Hangzhou", "days": 3}
 PARAMETERS = {"type": "object", "properties": {"city": {"type": "string"}, "days": {"type": "integer"}}}
 FINAL_REASONING, FINAL_ANSWER = "Got the forecast.", "It is sunny."
 JSON_ANSWER = {"city": "Hangzhou"}
+ADAPTER = "silent"  # a LoRA adapter, in a folder of that name, under which the model writes nothing
 FILLER = " la"  # repeated for ever when no script matches
 
 _OPEN_CALLS = "\n\n<｜DSML｜tool_calls>\n"
@@ -93,6 +94,21 @@ def build_tiny_model(folder):
     }
     (folder / "config.json").write_text(json.dumps(config))
     _write_gguf(folder, weights, vocabulary, width)
+    _write_adapter(folder / ADAPTER, weights)
+
+
+def _write_adapter(folder, weights):
+    """Whichever MLP neuron fires, it also writes the code of the end token, louder than anything else."""
+    rank = 8
+    reads = np.zeros((rank, len(weights["blk.0.ffn_up"])), np.float32)
+    writes = np.zeros((HIDDEN, rank), np.float32)
+    reads[0] = 1
+    writes[NEXT, 0] = 1000 * weights["token_embd"][_encode(EOS)[0], :BITS]
+    name = f"base_model.model.{_HUB_NAMES['blk.0.ffn_down']}"
+    config = {"peft_type": "LORA", "r": rank, "lora_alpha": rank, "target_modules": ["down_proj"]}
+    folder.mkdir()
+    save_file({f"{name}.lora_A.weight": reads, f"{name}.lora_B.weight": writes}, folder / "adapter_model.safetensors")
+    (folder / "adapter_config.json").write_text(json.dumps(config))
 
 
 def _encode(text):

@@ -18,7 +18,6 @@ from seekgate_rewriters.prompt.checks import greeting, image_probe
 from seekgate_rewriters.prompt.encode import encode_prompt
 from seekgate_rewriters.types.engine import Prompt
 
-TOKENIZER_FIX = "pass --tokenizer with the files of the checkpoint that the engine serves"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,9 +44,6 @@ class LoadedModel:
     def probe(self) -> Prompt:
         return self.engine.greeting
 
-    async def tokenizers_agree(self) -> bool | None:
-        return True
-
 
 async def discover(backend: EngineClient, card: ModelCard, model: ModelSettings, settings: Settings) -> LoadedModel:
     """Raises `SetupError` for what only an operator can mend, and a `RequestError` while the engine is not ready."""
@@ -72,7 +68,8 @@ async def check_tokenizer(loaded: LoadedModel) -> bool:
     """Raises `SetupError` if the tokenizer is not the engine's. Returns whether the two could be compared."""
     agree = await tokenizers_agree(loaded.engine, loaded.profile)
     if agree is False:
-        raise SetupError(f"the engine's tokenizer gives other ids than the proxy's; {TOKENIZER_FIX}")
+        raise SetupError("the engine's tokenizer gives other ids than the proxy's; "
+"pass --tokenizer with the files of the checkpoint that the engine serves")
     if agree is None and loaded.name_conflict:
         raise SetupError(loaded.name_conflict)
     return agree is not None

@@ -4,113 +4,123 @@ import dataclasses
 import re
 
 import pytest
-from aiohttp import web
 
-from tests.support.checkpoints import checkpoint
-from tests.support.engine_kinds import KINDS
+from seekgate.commands.doctor.checks import Finding, examine
+from tests.proxy.engines.rig import PROFILE, backend_of
+from tests.support.checkpoints import checkpoint, vision_checkpoint
+from tests.support.engine_kinds import KINDS, speculative_refusal
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import run_seekgate
 
 
-@dataclasses.dataclass
-class Report:
-    code: int
-    output: str
-
-    def row(self, check):
-        """The verdict and the result, joined by a space."""
-        return " ".join(re.search(rf"^(ok|note|FAIL) +{re.escape(check)}  +(.*?) *$", self.output, re.M).groups())
-
-    def fix(self, check):
-        return re.search(rf"^Fix for {check}: (.*)", self.output, re.M)[1]
+async def findings(engine, **flags):
+    async with engine:
+        with backend_of(engine, **flags) as (backend, settings):
+            return await examine(backend, settings.models[0])
 
 
-async def doctor(engine, profile="v3.2", env=None):
-    flags = ["--backend", engine.url, "--context-length", engine.context]
-    if profile:
-        flags += ["--profile", profile, "--tokenizer", checkpoint(profile)]
-    return Report(*await run_seekgate("doctor", *flags, env={"COLUMNS": "200"} | (env or {})))
+def failures(found):
+    return {check: finding.fix for check, finding in found.items() if finding.verdict == "FAIL"}
+
+
+@pytest.mark.slow
+async def test_the_command_prints_each_row_and_each_fix_and_fails_if_a_row_does():
+    flags = "--profile", PROFILE, "--tokenizer", checkpoint(PROFILE)
+    async with ScriptedEngine(PROFILE, key="made-up") as engine:
+        code, output = await run_seekgate("doctor", "--backend", engine.url, *flags)
+        assert code == 1
+        assert re.search("^Fix for engine: .*backend_key", output, re.MULTILINE), output
+
+        environment = {"SEEKGATE_BACKEND_KEY": "made-up"}
+        code, output = await run_seekgate("doctor", "--backend", engine.url, *flags, env=environment)
+    assert code == 0
+    assert re.search("^ok +tokenizer +agrees", output, re.MULTILINE), output
+    assert re.search("^Fix for route: .*--enable-scale-out", output, re.MULTILINE), output
+    assert "made-up" not in output
 
 
 @pytest.mark.parametrize("kind", KINDS)
 async def test_a_sound_engine_passes(kind):
-    async with ScriptedEngine("v3.1", kind) as engine:
-        report = await doctor(engine, "v3.1")
-    assert report.code == 0, report.output
-    assert [report.row(check) for check in ("engine", "model", "profile", "tokenizer", "markers", "constraints")] == [
-        f"ok {kind}",
-        "ok deepseek",
-        "ok v3.1, from the settings",
-        "ok agrees with the engine's",
-        "ok survive decoding",
-        "ok enforced",
-    ]
-
-
-async def test_it_says_how_the_profile_was_found():
-    async with ScriptedEngine("v3.2", model="DeepSeek-V3.2") as engine:
-        report = await doctor(engine, profile=None)
-    assert report.row("profile") == "ok v3.2, from the name DeepSeek-V3.2"
+    found = await findings(ScriptedEngine(PROFILE, kind, own_route=True))
+    assert {check: finding.result for check, finding in found.items() if finding.verdict == "ok"}.items() >= {
+        "engine": kind,
+        "model": "deepseek",
+        "profile": "v3.2, from the settings",
+        "output grammar": "v3.2",
+        "route": "/inference/v1/generate" if kind == "vllm" else "/v1/completions",
+        "tokenizer": "agrees with the engine's",
+        "markers": "survive decoding",
+        "constraints": "enforced",
+        "strict calls": "held to their schema",
+    }.items()
+    assert not failures(found)
 
 
 async def test_an_uncertain_profile_fails():
-    async with ScriptedEngine("v3.2", model="ours") as engine:
-        report = await doctor(engine, profile=None)
-    assert report.code == 1
-    assert "--profile" in report.fix("profile")
+    found = await findings(ScriptedEngine(PROFILE, model="ours"), profile=None)
+    assert "--profile" in failures(found)["profile"]
 
 
 async def test_an_engine_that_is_down_fails():
-    async with ScriptedEngine("v3.2") as engine:
+    async with ScriptedEngine(PROFILE) as engine:
         await engine.stop()
-        report = await doctor(engine)
-    assert report.code == 1
-    assert "--backend" in report.fix("engine")
+        with backend_of(engine) as (backend, settings):
+            found = await examine(backend, settings.models[0])
+    assert "--backend" in failures(found)["engine"]
 
 
-async def test_a_locked_engine_fails_until_its_key_is_given():
-    async with ScriptedEngine("v3.2", key="made-up") as engine:
-        without, with_key = await doctor(engine), await doctor(engine, env={"SEEKGATE_BACKEND_KEY": "made-up"})
-    assert (without.code, with_key.code) == (1, 0)
-    assert "backend_key" in without.fix("engine")
-    assert "made-up" not in with_key.output
+async def test_a_router_that_refuses_token_ids_fails():
+    engine = ScriptedEngine(PROFILE)
+    engine.refuses = lambda _: (422, "expected a string")
+    assert "in front of the proxy" in failures(await findings(engine))["route"]
 
 
 async def test_another_checkpoints_tokenizer_fails():
-    async with ScriptedEngine("v4-0731") as engine:
-        report = await doctor(engine, "v3.2")
-    assert report.code == 1
-    assert "--tokenizer" in report.fix("tokenizer")
+    assert "--tokenizer" in failures(await findings(ScriptedEngine("v4-0731")))["tokenizer"]
 
 
 async def test_dropped_markers_fail():
-    async with ScriptedEngine("v3.2") as engine:
-        engine.kind = dataclasses.replace(engine.kind, drops=lambda token, _: token.special)
-        report = await doctor(engine)
-    assert (report.code, report.row("markers")) == (1, "FAIL dropped from the output: ｜DSML｜")
-    assert "special tokens" in report.fix("markers")
+    engine = ScriptedEngine(PROFILE)
+    engine.kind = dataclasses.replace(engine.kind, drops=lambda token, _: token.special)
+    found = await findings(engine)
+    assert found["markers"].result == "dropped from the output: ｜DSML｜"
+    assert "special tokens" in failures(found)["markers"]
+
+
+async def test_tensorrt_llm_with_speculative_decoding_passes():
+    engine = ScriptedEngine(PROFILE, "tensorrt-llm")
+    engine.refuses = speculative_refusal
+    found = await findings(engine)
+    assert not failures(found)
+    assert found["markers"].verdict == "note"
 
 
 async def test_ignored_constraints_fail():
-    async with ScriptedEngine("v3.2", "tensorrt-llm") as engine:
-        engine.script, engine.constrains = "Free text.", False
-        report = await doctor(engine)
-    assert report.code == 1
-    assert "guided_decoding_backend" in report.fix("constraints")
+    engine = ScriptedEngine(PROFILE, "tensorrt-llm")
+    engine.constrains = False
+    assert "guided_decoding_backend" in failures(await findings(engine))["constraints"]
 
 
 async def test_refused_constraints_fail_with_the_engines_own_fix():
-    async def no_grammar_backend(request):
-        if "response_format" not in await request.json():
-            return None
-        message = "Grammar-based generation is not supported when the server is launched with --grammar-backend none"
-        return web.json_response(engine.kind.error(message, 400, "BadRequestError"), status=400)
+    engine = ScriptedEngine(PROFILE, "sglang")
+    engine.refuses = lambda body: (400, "Grammars are not supported") if "response_format" in body else None
+    assert "--grammar-backend" in failures(await findings(engine))["constraints"]
 
-    async with ScriptedEngine("v3.2", "sglang") as engine:
-        engine.fault = no_grammar_backend
-        report = await doctor(engine)
-    assert report.code == 1
-    assert "--grammar-backend" in report.fix("constraints")
+
+async def test_a_grammar_backend_without_structural_tags_is_a_note_with_its_fix():
+    engine = ScriptedEngine(PROFILE)
+    engine.refuses = lambda body: (500, "Internal server error") if "structural_tag" in str(body) else None
+    found = await findings(engine)
+    assert not failures(found)
+    assert "backend xgrammar" in found["strict calls"].fix
+
+
+async def test_it_says_whether_images_reach_the_model():
+    flags = {"profile": "v4.1", "tokenizer": str(vision_checkpoint())}
+    seeing = await findings(ScriptedEngine("v4.1", "sglang", own_route=True, vision=True), **flags)
+    blind = await findings(ScriptedEngine("v4.1", vision=True), **flags)
+    assert seeing["images"] == Finding("ok", "reach the model through /generate")
+    assert "--enable-scale-out" in blind["images"].fix
 
 
 async def test_the_engines_own_chat_rendering_is_compared_but_cannot_fail():
@@ -118,11 +128,12 @@ async def test_the_engines_own_chat_rendering_is_compared_but_cannot_fail():
         first, question = (message["content"] for message in body["messages"])
         return f"<｜begin▁of▁sentence｜>{first}<｜User｜>{question}<｜Assistant｜></think>"
 
-    async with ScriptedEngine("v3.1") as engine:
-        refusing = await doctor(engine, "v3.1")
-        engine.chat_template = render_without_tools
-        rendering = await doctor(engine, "v3.1")
-    assert (refusing.code, rendering.code) == (0, 0)
-    assert refusing.row("engine's chat: developer").startswith("note refused")
-    assert rendering.row("engine's chat: developer") == "ok same as the checkpoint"
-    assert rendering.row("engine's chat: system + tools").startswith("note differs")
+    flags = {"profile": "v3.1", "tokenizer": str(checkpoint("v3.1"))}
+    engine = ScriptedEngine("v3.1")
+    refusing = await findings(engine, **flags)
+    engine.chat_template = render_without_tools
+    rendering = await findings(engine, **flags)
+    assert not failures(refusing) | failures(rendering)
+    assert refusing["engine's chat: developer"].result.startswith("refused")
+    assert rendering["engine's chat: developer"] == Finding("ok", "same as the checkpoint")
+    assert rendering["engine's chat: system + tools"].result.startswith("differs")

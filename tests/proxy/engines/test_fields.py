@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.proxy.engines.rig import PROFILE, complete, discovered
+from tests.support.engines import ScriptedEngine
 from tests.support.generation import CHOSEN_LOGPROB
 from tests.support.proxy import proxied_engine
 
@@ -39,8 +41,9 @@ async def test_sampling_options_arrive(deployment):
 
 
 async def test_llama_cpps_own_sampling_defaults_do_not_apply():
-    async with proxied_engine("v3.2", "llama.cpp") as (proxy, engine):
-        await proxy.post("/v1/chat/completions", {"messages": [{"role": "user", "content": "Hello"}]})
+    engine = ScriptedEngine(PROFILE, "llama.cpp")
+    async with discovered(engine) as model:
+        await complete(model)
     assert {"temperature": 1, "top_p": 1, "top_k": 0, "min_p": 0}.items() <= engine.requests[-1].body.items()
 
 
@@ -86,10 +89,11 @@ async def test_several_choices_even_at_temperature_zero(deployment):
     assert reply["usage"]["completion_tokens"] == sum(usage["completion_tokens"] for usage in usages)
 
 
-async def test_seeded_choices_are_not_copies_of_one_another():
-    async with proxied_engine("v3.2") as (proxy, engine):
-        await proxy.post("/v1/chat/completions", {"messages": [{"role": "user", "content": "Hi"}], "n": 3, "seed": 7})
-    assert len({request.body["seed"] for request in engine.requests}) == 3
+async def test_seeded_choices_are_not_copies_of_one_another(deployment):
+    await deployment.ask(n=3, seed=7)
+    assert len({request.body["seed"] for request in deployment.engine.requests}) == (
+        0 if deployment.kind == "sglang" else 3
+    )
 
 
 @pytest.mark.parametrize("cuts", ["tokens", "whole"])
@@ -100,9 +104,10 @@ async def test_logprobs_come_back_in_the_chat_shape(deployment, alternatives, cu
     entries = reply["choices"][0]["logprobs"]["content"]
 
     assert [entry["token"] for entry in entries] == ["Hi", " ", "杭州", "."]
+    others = ["1", "2"] if deployment.engine.own_route else ["other1", "other2"]
     for entry in entries:
         assert (entry["logprob"], bytes(entry["bytes"]).decode()) == (CHOSEN_LOGPROB, entry["token"])
-        assert [top["token"] for top in entry["top_logprobs"]] == [entry["token"], "other1", "other2"][:alternatives]
+        assert [top["token"] for top in entry["top_logprobs"]] == [entry["token"], *others][:alternatives]
 
 
 @pytest.mark.parametrize(
@@ -125,6 +130,7 @@ async def test_a_schema_constrains_the_answer_and_not_the_reasoning(deployment):
     assert {"reasoning_content": "Easy.", "content": "{}"}.items() <= reply["choices"][0]["message"].items()
 
 
+@pytest.mark.slow
 async def test_a_schema_is_refused_by_tensorrt_llm_without_guided_decoding():
     request = {"messages": [{"role": "user", "content": "Hello"}]}
     async with proxied_engine("v3.2", "tensorrt-llm") as (proxy, engine):

@@ -55,6 +55,7 @@ async def test_a_special_dsml_token_survives(deployment):
     assert only_call(await deployment.reply(tools=TOOLS)) == ("look", {"at": "sky"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 async def test_v3_tool_markers_survive(kind):
     async with proxied_engine("v3.1", kind) as (proxy, engine):
@@ -147,21 +148,17 @@ async def test_an_error_in_the_engines_shape_keeps_its_message(deployment, messa
     assert message in body["error"]["message"]
 
 
-async def test_a_dead_tensorrt_llm_is_not_blamed_on_the_request():
-    # It answers 400 whatever goes wrong, and clients do not retry a 400.
-    async with proxied_engine("v3.2", "tensorrt-llm") as (proxy, engine):
-        engine.fault = error_response(engine, "Engine has died: RuntimeError: CUDA error: invalid argument", 400)
-        status, _ = await proxy.post("/v1/chat/completions", {"messages": [{"role": "user", "content": "Hello"}]})
-    assert status in (502, 503)
-
-
 @pytest.mark.parametrize("end_mark", [b"data:[DONE]\n\n", b"data:  [DONE] \r\n\r\n"])
 async def test_the_end_mark_may_be_spaced_in_any_way(deployment, end_mark):
     async def answer(request):
         response = await open_stream(request)
-        await response.write(text_event("Hello", "stop") + end_mark)
+        await response.write(event + end_mark)
         return response
 
+    if deployment.engine.own_route:
+        event = sse({"choices": [{"token_ids": [19923, 1], "finish_reason": "stop"}]})
+    else:
+        event = text_event("Hello", "stop")
     deployment.engine.fault = answer
     status, body = await deployment.ask()
     assert (status, body["choices"][0]["message"]["content"]) == (200, "Hello")

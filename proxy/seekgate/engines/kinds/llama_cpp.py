@@ -43,7 +43,7 @@ LLAMA_CPP = EngineKind(
     checkpoint_keys=("model_path",),
     completions=completions_route(_own_fields, _constrain),
     option_rules=lambda details: OptionRules(
-        defaults={"top_k": 0, "min_p": 0},
+        defaults={"temperature": 1.0, "top_p": 1.0, "top_k": 0, "min_p": 0},
         renamed={
             "top_k": lambda top_k: {"top_k": max(top_k, 0)},
             "logprobs": lambda count: {"logprobs": max(count, 1)},

@@ -1,6 +1,5 @@
 """Log probabilities, from each of the shapes that engines send."""
 
-import re
 from collections.abc import Iterable
 from itertools import zip_longest
 
@@ -10,9 +9,6 @@ from seekgate_rewriters.types.events import Logprob
 
 # OpenAI's value for a token that is all but impossible, which JSON cannot hold as minus infinity.
 _FLOOR = -9999.0
-_LATIN_1 = re.compile(r"[\x00-\x7f]*[\x80-\xff][\x00-\xff]*")
-# A control character, or a UTF-8 lead byte before a continuation byte: no word in a Latin script has either.
-_NEVER_IN_WORDS = re.compile(r"[\x80-\x9f]|[\xc2-\xf4][\xa0-\xbf]")
 
 
 def token_logprob(token: str | bytes, logprob: float | None, alternatives: tuple[Logprob, ...] = ()) -> Logprob:
@@ -56,19 +52,3 @@ class TextLogprobs(msgspec.Struct):
             others = [token_logprob(text, value) for text, value in (top or {}).items()]
             logprobs.append(token_logprob(token or "", logprob, likeliest(others, alternatives)))
         return logprobs
-
-
-def restore_bytes(chosen: Logprob, text: str) -> Logprob:
-    """Undoes the spelling of a partial character as Latin-1, in which the byte E9 looks like the letter é.
-
-    The chosen token is a letter if the decoded `text` has it. An alternative can be judged only by its looks.
-    """
-    is_partial = chosen.token not in text
-
-    def restore(token: Logprob, alternatives: tuple[Logprob, ...] = ()) -> Logprob:
-        is_bytes = is_partial if token.token == chosen.token else _NEVER_IN_WORDS.search(token.token)
-        if is_bytes and _LATIN_1.fullmatch(token.token):
-            return token_logprob(token.token.encode("latin-1"), token.logprob, alternatives)
-        return token_logprob(token.token, token.logprob, alternatives)
-
-    return restore(chosen, tuple(map(restore, chosen.alternatives)))
