@@ -94,7 +94,7 @@ def _output_grammar(loaded: LoadedModel) -> Finding:
     if not loaded.profile.dialect.has_calls:
         fix = f"if the model calls tools, pass --output-grammar with one of: {', '.join(DIALECTS)}"
         return Finding("note", "none, so requests with tools are refused", fix)
-    return Finding("ok", "found")
+    return Finding("ok", loaded.profile.dialect.name)
 
 
 def _route(loaded: LoadedModel) -> Finding:
