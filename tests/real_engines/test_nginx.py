@@ -17,6 +17,7 @@ pytestmark = pytest.mark.engines
 CONFIG = """
 daemon off;
 master_process off;
+user root root;  # the default group may not exist, and any other user ignores this
 pid nginx.pid;
 events {{}}
 http {{
@@ -41,6 +42,7 @@ async def nginx(folder, upstream):
     try:
         # It writes the file once it listens.
         await eventually(lambda: (folder / "nginx.pid").exists() or process.returncode is not None)
+        assert process.returncode is None
         yield f"http://127.0.0.1:{port}"
     finally:
         if process.returncode is None:

@@ -95,9 +95,6 @@ class Completions:
             message = f"the engine does not enforce output formats; {self.kind.constraint_fix}"
             raise BadRequestError(message, "response_format")
 
-    async def require_constraints(self, _: object) -> None:
-        await self.require_constraint(_PROBE_SCHEMA)
-
     async def probe_constraints(self) -> bool:
         """Whether the engine holds the model to a schema that it has not been shown."""
         sample = await self.sample(EngineRequest(self.greeting, 16, constraint=_PROBE_SCHEMA))

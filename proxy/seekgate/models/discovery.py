@@ -16,8 +16,6 @@ from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.families.profiles import Profile
 from seekgate_rewriters.prompt.checks import greeting, image_probe
 from seekgate_rewriters.prompt.encode import encode_prompt
-from seekgate_rewriters.types.engine import Prompt
-
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +38,6 @@ class LoadedModel:
     @property
     def takes_images(self) -> bool:
         return self.engine.image_route is not None
-
-    def probe(self) -> Prompt:
-        return self.engine.greeting
 
 
 async def discover(backend: EngineClient, card: ModelCard, model: ModelSettings, settings: Settings) -> LoadedModel:
@@ -68,8 +63,10 @@ async def check_tokenizer(loaded: LoadedModel) -> bool:
     """Raises `SetupError` if the tokenizer is not the engine's. Returns whether the two could be compared."""
     agree = await tokenizers_agree(loaded.engine, loaded.profile)
     if agree is False:
-        raise SetupError("the engine's tokenizer gives other ids than the proxy's; "
-"pass --tokenizer with the files of the checkpoint that the engine serves")
+        raise SetupError(
+            "the engine's tokenizer gives other ids than the proxy's; "
+            "pass --tokenizer with the files of the checkpoint that the engine serves"
+        )
     if agree is None and loaded.name_conflict:
         raise SetupError(loaded.name_conflict)
     return agree is not None

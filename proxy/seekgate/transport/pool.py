@@ -10,8 +10,6 @@ from yarl import URL
 from seekgate.transport.connection import Buffers, Connection, ResponseHandler, UnansweredError
 from seekgate_rewriters.errors import EngineTimeoutError, UnavailableError
 
-__all__ = ["Pool", "ResponseHandler"]
-
 # Long, because a saturated event loop needs several turns to connect. A refused connection fails at once.
 _CONNECT_TIMEOUT = 20
 # Every engine closes a connection that has been idle for five seconds.
