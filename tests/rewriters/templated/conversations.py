@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from seekgate_rewriters import Cache, Checkpoint, PromptEncoder, Tokenizer
 from tests.rewriters.rig import ids_of, plan
+from tests.support.templates import GRANITE
 
 TOOLS = [
     {
@@ -166,9 +167,10 @@ served = functools.cache(Served)
 
 @functools.cache
 def _reference(folder):
-    from transformers import AutoTokenizer
+    from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-    return AutoTokenizer.from_pretrained(folder)
+    # For some model types AutoTokenizer brings a splitting pattern of its own, which a stand-in's vocabulary lacks.
+    return (AutoTokenizer if folder == GRANITE else PreTrainedTokenizerFast).from_pretrained(folder)
 
 
 def reference_prompt(folder, request):
