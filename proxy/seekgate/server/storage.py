@@ -134,8 +134,8 @@ class RequestStorage:
         for generation in generations:
             reasoning = generation.reasoning
             if reasoning or self._thinks:
-                text = "".join([piece for segment in generation.started for piece in segment.text])
-                entries |= entries_for_turn(request, reasoning, text, [call.start.id for call in generation.calls])
+                call_ids = [call.start.id for call in generation.calls]
+                entries |= entries_for_turn(request, reasoning, generation.text, call_ids)
         return entries
 
     def _report(self, event: str, error: StoreError) -> None:

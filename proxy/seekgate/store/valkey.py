@@ -39,7 +39,7 @@ class ValkeyStore:
         try:
             pool = BlockingConnectionPool.from_url(url, max_connections=_MAX_CONNECTIONS, timeout=None)
             # This opens no socket. It tries the URL's options, which would otherwise fail with the first request.
-            pool.make_connection()
+            pool.make_connection()  # type: ignore[no-untyped-call]
         except (TypeError, ValueError, ValkeyError):
             raise SetupError("store: the URL has a port or an option that the valkey library does not take") from None
         self._client = Valkey.from_pool(pool)
