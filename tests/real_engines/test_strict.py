@@ -4,9 +4,12 @@ import json
 
 import pytest
 
-from tests.support.tiny_model import ANSWER, ARGUMENTS, REASONING, TOOL_NAME
+from tests.support.tiny_model import ANSWER, ARGUMENTS, FILLER, REASONING, TOOL_NAME
 
 pytestmark = pytest.mark.engines
+
+# Once a grammar has moved it off its script, the reciting model repeats this word for ever.
+FILLER_WORD = FILLER.strip()
 
 
 def tool(strict, **properties):
@@ -41,16 +44,16 @@ async def test_the_reciting_model_is_moved_to_another_value_in_dsml(proxy):
     deltas, _ = await stream(proxy, tool(False, **properties))
     assert json.loads("".join(argument_pieces(deltas))) == ARGUMENTS
 
-    deltas, _ = await stream(proxy, tool(True, **properties), max_tokens=300, stop=[" la"])
+    deltas, _ = await stream(proxy, tool(True, **properties), max_tokens=300, stop=[FILLER_WORD])
     assert json.loads("".join(argument_pieces(deltas))) == {"city": "Hangzhou", "days": 7}
-    assert (joined(deltas, "reasoning_content"), joined(deltas, "content")) == (REASONING, ANSWER)
+    assert (joined(deltas, "reasoning_content"), joined(deltas, "content").rstrip()) == (REASONING, ANSWER)
 
 
 async def test_strings_and_nested_values_are_held_in_dsml(proxy):
     span = {"type": "object", "properties": {"unit": {"const": "day"}}, "required": ["unit"]}
     offered = tool(True, city={"enum": ['Oslo "S"']}, days={"$ref": "#/$defs/span"})
     offered["function"]["parameters"]["$defs"] = {"span": span | {"additionalProperties": False}}
-    deltas, finish = await stream(proxy, offered, max_tokens=300, tool_choice="required")
+    deltas, finish = await stream(proxy, offered, max_tokens=300, tool_choice="required", stop=[FILLER_WORD])
     assert json.loads("".join(argument_pieces(deltas))) == {"city": 'Oslo "S"', "days": {"unit": "day"}}
     assert finish == "tool_calls"
 

@@ -131,8 +131,8 @@ class Generation:
         only_name = plan.renderer.qualify(only_tool.namespace, only_tool.name) if only_tool else None
         # If the model closes the block at once or names another tool, it gets more of the call written for it.
         for opening in ([], answer.open_next_call(only_name)):
-            prefill = plan.dialect.open_calls() + opening
-            segment = yield from self._write("forced_call", answer.before_next_call() + opening, prefill=prefill)
+            pieces = answer.before_next_call() + opening
+            segment = yield from self._write("forced_call", pieces, answer.start, answer.open_calls() + opening)
             if self.calls:
                 return segment
         raise EngineError("a tool call was required, but the model wrote none")
@@ -171,15 +171,15 @@ class Generation:
 
     def _write_strict_call(self, tool: StrictTool) -> Segments:
         answer = self._so_far()
-        open_calls = self._plan.dialect.open_calls()
+        open_calls = answer.open_calls()
         opening = answer.open_next_call(self._plan.renderer.qualify(tool.namespace, tool.name))
         pieces = answer.before_next_call()
         segment = yield from self._run(
-            "strict_call", pieces + opening, prefill=open_calls + opening, constraint=tool.constraint
+            "strict_call", pieces + opening, answer.start, open_calls + opening, tool.constraint
         )
         if segment.halt == "ignored_grammar":
             self._trusts_grammars = False
-            segment = yield from self._run("rewritten_call", pieces, prefill=open_calls)
+            segment = yield from self._run("rewritten_call", pieces, answer.start, open_calls)
         if not segment.calls:
             raise EngineError(f"the model began a call to {tool.name}, but wrote no arguments")
         return segment
@@ -190,8 +190,9 @@ class Generation:
     def _write_after_call(self, call: CallRecord) -> Segments:
         dialect = self._plan.dialect
         name = self._plan.renderer.qualify(call.start.namespace, call.start.name)
-        whole_call = [*dialect.open_calls(), *dialect.open_call(name), "{}", *dialect.close_call()]
-        return (yield from self._run("after_call", self._so_far().through_calls(), prefill=whole_call))
+        answer = self._so_far()
+        whole_call = [*answer.open_calls(), *dialect.open_call(name), "{}", *dialect.close_call()]
+        return (yield from self._run("after_call", answer.through_calls(), answer.start, whole_call))
 
     def _so_far(self) -> AnswerSoFar:
         return AnswerSoFar(self._plan, self.started)

@@ -9,6 +9,7 @@ from seekgate_rewriters import jsontext
 from seekgate_rewriters.constraints.markup import TaggedArguments
 from seekgate_rewriters.families.dialect import OutputDialect
 from seekgate_rewriters.generation.segment import CallRecord, Segment
+from seekgate_rewriters.parsing.parser import Start
 from seekgate_rewriters.prompt.plan import Plan
 from seekgate_rewriters.prompt.tokenizer import Tokenizer
 from seekgate_rewriters.types.marker import split_markers
@@ -18,7 +19,7 @@ Tail = Sequence[str | list[int]]
 
 
 class AnswerSoFar:
-    """What earlier segments sent to the client. Each method gives the pieces that follow the conversation."""
+    """What earlier segments sent to the client. Its methods give pieces of the next prompt's tail."""
 
     def __init__(self, plan: Plan, segments: Sequence[Segment]) -> None:
         self._plan = plan
@@ -26,7 +27,8 @@ class AnswerSoFar:
         self._reasoning = "".join([segment.reasoning for segment in segments])
         self._text = "".join([segment.text for segment in segments])
         self.calls = [call for segment in segments for call in segment.calls]
-        self.has_text = bool(self._text) or plan.start == "mid_answer"
+        self.start: Start = "mid_answer" if self._text or plan.start == "mid_answer" else "content"
+        """Where a parser stands after `through_text`."""
 
     def through_text(self) -> list[str]:
         """With the reasoning closed, and any text left open."""
@@ -40,13 +42,15 @@ class AnswerSoFar:
             pieces += dialect.open_answer()
         return [*pieces, self._text] if self._text else pieces
 
+    def open_calls(self) -> list[str]:
+        """What leads from `through_text` to the first call."""
+        closing = self._dialect.close_answer() if self.start == "mid_answer" else []
+        return closing + self._dialect.open_calls()
+
     def through_calls(self) -> list[str]:
         """Up to the end of the last call, or to where the first would begin."""
         dialect = self._dialect
-        pieces = self.through_text()
-        if self.has_text:
-            pieces += dialect.close_answer()
-        pieces += dialect.open_calls()
+        pieces = self.through_text() + self.open_calls()
         for index, call in enumerate(self.calls):
             if index:
                 pieces += dialect.between_calls()

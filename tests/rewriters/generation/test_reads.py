@@ -49,7 +49,9 @@ TOOL_OPTIONS = [
     ],
     [{}, {"parallel_tool_calls": False}],
 ]
-WORDS = ["one", " two", " 🦜", " 杭州", "\n\n", "B", " <", ".", " `x`"]
+PLAIN_WORDS = [" one", " two", " 杭州", " B"]
+# A halt can fall inside these words' tokens, and then only ids can tell exactly how many tokens there were.
+AWKWARD_WORDS = ["one", " two", " 🦜", " ", "\n\n", "B", " <", ".", " `x`"]
 CALLS = [call("clock"), call("shell", cmd="ls {a}", timeout=3), call("shell", timeout="soon")]
 
 
@@ -60,13 +62,13 @@ def random_body(rng):
     return body
 
 
-def random_model(seed):
+def random_model(seed, words):
     """What it writes depends only on the seed and the prompt."""
 
     def write(segment):
         prompt = text_of(json.loads(b"[%b]" % segment.request.prompt.json()))
         rng = random.Random(f"{seed} {len(prompt)}")
-        prose = ["".join(rng.choices(WORDS, k=rng.randrange(6))) for _ in range(3)]
+        prose = ["".join(rng.choices(words, k=rng.randrange(6))) for _ in range(3)]
         calls = "".join(rng.choices(CALLS, k=rng.randrange(1, 3))) + END
         prefill = "".join(segment.step.prefill)
         if prefill.endswith('name="'):
@@ -91,19 +93,33 @@ def outcome(run):
     return run.parts, run.generation.finish, run.error, run.usage, run.logprobs, run.prompts, requests
 
 
-@pytest.mark.parametrize("seeds", [range(200), pytest.param(range(200, 3000), marks=pytest.mark.slow)], ids=str)
-def test_every_combination_of_options_gives_one_result(seeds):
+SEEDS = [range(150), pytest.param(range(150, 2000), marks=pytest.mark.slow)]
+
+
+@pytest.mark.parametrize("seeds", SEEDS, ids=str)
+@pytest.mark.parametrize("route", ["text", "ids"])
+def test_every_combination_of_options_gives_one_result_however_the_reads_fall(route, seeds):
     for seed in seeds:
         rng = random.Random(seed)
         body = random_body(rng)
+        model = random_model(seed, AWKWARD_WORDS)
 
         def at_random(count, rng=rng):
             return [rng.randrange(8) for _ in range(count)] + [count]
 
-        expected = outcome(Run(body, random_model(seed), may_fail=True))
-        for route, reads in [("text", all_at_once), ("text", at_random), ("ids", one_by_one), ("ids", all_at_once)]:
-            run = Run(body, random_model(seed), route=route, reads=reads, may_fail=True)
-            assert outcome(run) == expected, (seed, route, reads.__name__)
+        expected = outcome(Run(body, model, route=route, may_fail=True))
+        for reads in (all_at_once, at_random):
+            assert outcome(Run(body, model, route=route, reads=reads, may_fail=True)) == expected, seed
+
+
+@pytest.mark.parametrize("seeds", SEEDS, ids=str)
+def test_every_combination_of_options_gives_one_result_on_both_routes(seeds):
+    for seed in seeds:
+        body = random_body(random.Random(seed))
+        model = random_model(seed, PLAIN_WORDS)
+        on_text = Run(body, model, reads=all_at_once, may_fail=True)
+        on_ids = Run(body, model, route="ids", reads=all_at_once, may_fail=True)
+        assert outcome(on_ids) == outcome(on_text), seed
 
 
 @pytest.mark.parametrize("size", [1, 3, 700, 5000])

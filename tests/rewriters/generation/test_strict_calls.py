@@ -56,11 +56,15 @@ def test_a_strict_call_is_halted_at_its_name_and_goes_on_under_a_grammar():
     assert Arguments(" in") in run.events
 
 
+@pytest.mark.parametrize("text", ["", "Now."])
 @pytest.mark.parametrize("route", ["text", "ids"])
 @pytest.mark.parametrize("name", [name for name, dialect in DIALECTS.items() if dialect.has_calls])
-def test_every_dialect_holds_a_strict_call_after_thinking(name, route):
+def test_every_dialect_holds_a_strict_call_after_thinking(name, route, text):
     dialect = DIALECTS[name]
-    opening = "".join(["Hmm.", *dialect.close_reasoning(), *dialect.open_calls(), *dialect.open_call("weather")])
+    answer = [*dialect.open_answer(), text, *dialect.close_answer()] if text else []
+    opening = "".join(
+        ["Hmm.", *dialect.close_reasoning(), *answer, *dialect.open_calls(), *dialect.open_call("weather")]
+    )
     closing = "".join(dialect.close_call())
     outputs = [opening + spell(dialect, WRONG) + closing, spell(dialect, RIGHT)]
     if not isinstance(dialect.arguments, JsonArguments):
@@ -69,7 +73,8 @@ def test_every_dialect_holds_a_strict_call_after_thinking(name, route):
         outputs.append("")
     run = Run(BODY, *outputs, dialect=name, route=route)
     assert run.prompts[1] == run.prompts[0] + opening
-    assert (run.parts, run.finish) == ([("reasoning", "Hmm."), SENT], "tool_calls")
+    assert run.parts == [("reasoning", "Hmm."), *([("text", text)] if text else []), SENT]
+    assert run.finish == "tool_calls"
 
 
 @pytest.mark.parametrize("name", [name for name, dialect in DIALECTS.items() if dialect.has_calls])
