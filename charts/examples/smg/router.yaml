@@ -24,6 +24,8 @@ spec:
             - --policy=cache_aware
             # The sidecars tokenize. The router only compares text.
             - --disable-tokenizer-autoload
+            # Without a key, any caller could register a worker and so read other callers' prompts.
+            - --control-plane-api-keys=admin:admin:admin:$(ADMIN_KEY)
             - --health-check-interval-secs=5
             - --worker-startup-check-interval=2
             - --service-discovery
@@ -33,6 +35,9 @@ spec:
             - app.kubernetes.io/name=seekgate-sidecar
             - app.kubernetes.io/instance=deepseek
           env:
+            - name: ADMIN_KEY
+              valueFrom:
+                secretKeyRef: {name: smg, key: admin-key}
             - name: NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
