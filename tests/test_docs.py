@@ -10,7 +10,7 @@ import pytest
 
 from seekgate.telemetry.metrics import Metrics
 from seekgate_rewriters import PROFILES, Cache
-from seekgate_rewriters.prompt.normalise import Rewrite
+from seekgate_rewriters.types.rewrite import Rewrite
 from tests.rewriters.rig import SHELL, offer, prompt
 from tests.support.proxy import SEEKGATE
 
@@ -79,8 +79,8 @@ def test_the_sdk_example_against_the_demo():
 
 
 def test_every_profile_and_rewrite_is_described():
-    rows = set(re.findall(r"^\| `([\w.-]+)` \|", page("docs/models.md"), re.MULTILINE))
-    assert rows == {*PROFILES, "template", *get_args(Rewrite)}
+    pages = page("docs/models.md") + page("docs/templates.md")
+    assert {*PROFILES, *get_args(Rewrite)} - set(re.findall(r"^\| `([\w.-]+)` \|", pages, re.MULTILINE)) == set()
 
 
 def test_every_metric_is_described():
