@@ -119,7 +119,21 @@ def test_an_engines_address_may_be_written_in_the_usual_ways(address):
         (f"{BACKEND}profile: v9", "profile: 'v9' is not one of: "),
         (f"{BACKEND}defaults:\n\ttop_p: 1", "line 3"),
         (f"{BACKEND}defaults: {{top_p: 2}}", "defaults.top_p: "),
-        (f"{BACKEND}profile: v3\noutput_grammar: v4", "only to the template profile"),
+        (f"{BACKEND}defaults: {{reasoning_effort: 101}}", "defaults.reasoning_effort: a number must be from 1 to 100"),
+        (f"{BACKEND}store: valkey://:secret@host", "store: expected memory, none, or a redis://"),
+        (f"{BACKEND}store: redis://:secret@host:port", "store: this is not a valid URL"),
+        (f"{BACKEND}cors_origins: [example.com]", "cors_origins[0]: expected * or one origin"),
+        (f"{BACKEND}cors_origins: [https://example.com/chat]", "cors_origins[0]: expected * or one origin"),
+        (f"{BACKEND}client_keys: [*secret]", "line 2: a value that starts with * or ! needs quotation marks"),
+        (f"{BACKEND}client_keys:\n  # - secret\n", "line 2: client_keys is empty"),
+        (f"{BACKEND}clients:\n", "line 2: clients is empty"),
+        (f"{BACKEND}backend_key: ''", "line 2: backend_key is empty"),
+        (f"{BACKEND}clients: [{{name: a}}]", "clients[0]: the client 'a' needs keys or a keys_file"),
+        (f"{BACKEND}clients: [{{name: a, keys: [x], models: }}]", "line 2: models is empty"),
+        (f"{BACKEND}clients: [{{name: a, key: secret}}]", "clients[0].key: unknown setting; did you mean keys?"),
+        (f"{BACKEND}clients: [{{name: a, keys: [x]}}, {{name: a, keys: [y]}}]", "client name 'a' is used twice"),
+        (f"{BACKEND}client_keys: [secret]\nclients: [{{name: a, keys: [secret]}}]", "a key that client_keys has too"),
+        (f"{BACKEND}name: m\nclients: [{{name: a, keys: [x], models: [n]}}]", "clients[0].models: 'n' is not one of: m"),
         (f"{BACKEND}client_keys_file: /nowhere", "client_keys_file: "),
         (f"{BACKEND}client_keys: [sécret]", "client_keys[0]: a key must be one line of ASCII text"),
         (f'{BACKEND}backend_key: "secret', "line 2"),
@@ -136,6 +150,56 @@ def test_a_faulty_file_gets_a_message_that_names_the_cause_and_no_key(load, text
     with pytest.raises(SetupError, match=re.escape(message)) as raised:
         load(text)
     assert "cret" not in str(raised.value)
+
+
+def test_defaults_from_a_variable_and_a_file_are_merged(load, monkeypatch):
+    monkeypatch.setenv("SEEKGATE_DEFAULTS", '{"temperature": 0.6}')
+    defaults = load(f"{BACKEND}defaults: {{temperature: 1, max_tokens: 9}}").models[0].defaults
+    assert (defaults.temperature, defaults.max_tokens) == (0.6, 9)
+
+
+KEY_FILES = {
+    "client_keys_file: FILE": lambda settings: settings.client_keys,
+    "clients: [{name: a, keys_file: FILE}]": lambda settings: settings.clients[0].keys,
+    "backend_key_file: FILE": lambda settings: [settings.models[0].backend_key],
+}
+
+
+@pytest.mark.parametrize("setting", KEY_FILES)
+def test_comments_in_a_key_file_are_no_keys(load, tmp_path, setting):
+    (tmp_path / "keys").write_bytes("\ufeff# équipe a\r\n#revoked-key\r\n\r\n  key#1  # in use\r\n".encode())
+    settings = load(BACKEND + setting.replace("FILE", str(tmp_path / "keys")))
+    assert secrets(KEY_FILES[setting](settings)) == ["key#1"]
+
+
+@pytest.mark.parametrize(
+    "setting", [*KEY_FILES, "client_keys: [KEY]", "backend_key: KEY", "clients: [{name: a, keys: [KEY]}]"]
+)
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        ("${TEAM_A_KEY}", "${TEAM_A_KEY} is a variable"),
+        ("${TEAM_A_KEY:-secret}", "${TEAM_A_KEY is a variable"),
+        ("$TEAM_A_KEY", "$TEAM_A_KEY is a variable"),
+        ("$(TEAM_A_KEY)", "$(TEAM_A_KEY) is a variable"),
+        ("{{ .Values.key }}", "{{ .Values.key }} is a variable"),
+        ("Team A: secret", "cannot hold a space"),
+        ('"secret"', "quotation marks"),
+    ],
+)
+def test_what_was_not_meant_as_a_key_is_refused(load, tmp_path, setting, key, message):
+    (tmp_path / "keys").write_text(key)
+    with pytest.raises(SetupError, match=re.escape(message)) as raised:
+        load(BACKEND + setting.replace("KEY", json.dumps(key)).replace("FILE", str(tmp_path / "keys")))
+    assert "cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["CLIENT_KEYS", "CLIENT_KEYS_FILE", "CLIENTS", "BACKEND_KEY", "BACKEND_KEY_FILE"])
+@pytest.mark.parametrize("value", ["", "\n"])
+def test_a_missing_secret_does_not_open_the_proxy(load, monkeypatch, name, value):
+    monkeypatch.setenv(f"SEEKGATE_{name}", value)
+    with pytest.raises(SetupError, match=f"SEEKGATE_{name} is set but empty"):
+        load(BACKEND)
 
 
 def test_an_empty_key_file_does_not_open_the_proxy(load, tmp_path):

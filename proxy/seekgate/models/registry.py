@@ -32,7 +32,7 @@ class ModelRegistry:
         if model := self._by_name.get(name):
             return model
         for model in self.all:
-            if name in model.adapters and may_see(model.settings):
+            if name in model.adapters:
                 return self._route_adapter(name)
         if self._default is None:
             names = ", ".join(name for name, model in self._by_name.items() if may_see(model.settings))

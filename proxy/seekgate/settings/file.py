@@ -26,7 +26,8 @@ class _Loader(yaml.SafeLoader):
             name = str(key.value)
             if name in seen:
                 raise yaml.MarkedYAMLError(problem=f"{name} is set twice", problem_mark=key.start_mark)
-            if name in LOCKS and value.value == "":
+            # A client with no list of models may use them all.
+            if (name in LOCKS or name == "models") and (value.value == "" or value.tag.endswith(":null")):
                 raise yaml.MarkedYAMLError(
                     problem=f"{name} is empty; fill it or remove it", problem_mark=key.start_mark
                 )

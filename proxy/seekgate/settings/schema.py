@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 from seekgate.engines.client import EngineAddress
 from seekgate.engines.kinds import KINDS
 from seekgate.settings.keys import read_keys
-from seekgate.settings.validation import check_output_grammar
 from seekgate.settings.values import (
     Count,
     EngineRoot,
@@ -25,8 +24,7 @@ from seekgate.settings.values import (
     one_of,
 )
 from seekgate_rewriters import Defaults
-from seekgate_rewriters.families.dialects import DIALECTS
-from seekgate_rewriters.families.profiles import PROFILE_NAMES
+from seekgate_rewriters.families.profiles import OUTPUT_GRAMMARS, PROFILE_NAMES
 
 
 class _Section(BaseModel):
@@ -64,7 +62,7 @@ class ModelSettings(_Section):
     tokenizer: Name | None = None
     revision: Name | None = None
     context_length: Annotated[int, Field(ge=2)] | None = None
-    output_grammar: Annotated[str, one_of("auto", *DIALECTS)] = "auto"
+    output_grammar: Annotated[str, one_of(*OUTPUT_GRAMMARS)] = "auto"
     defaults: RequestDefaults = RequestDefaults()
 
     @model_validator(mode="after")
@@ -171,7 +169,6 @@ class Settings(ModelSettings):
         for index, model in enumerate(self.models):
             if len(self.models) > 1 and not model.name:
                 raise ValueError(f"models[{index}] needs a name")
-            check_output_grammar(model.output_grammar, model.profile)
         _refuse_repeats("model", self._model_names)
         if self.default_model:
             self._require_model("default_model", self.default_model)

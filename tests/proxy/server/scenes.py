@@ -35,6 +35,24 @@ def hold(engine, after=""):
     return release
 
 
+def answer_at_length(engine):
+    """Makes the engine's answer longer than the socket buffers hold, and returns it."""
+    piece = "word." * 200_000
+
+    async def answer(request):
+        response = await open_stream(request)
+        await response.write(text_event(piece) * 16 + text_event("", "stop") + DONE)
+        return response
+
+    engine.fault = answer
+    return piece * 16
+
+
+async def in_chunks(data):
+    for start in range(0, len(data), 1 << 16):
+        yield data[start : start + (1 << 16)]
+
+
 @contextlib.asynccontextmanager
 async def raw_request(proxy, data):
     """Sends these bytes on a connection of its own, and yields its reader."""

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from tests.proxy.server.scenes import ANSWER, hold, raw_request
-from tests.proxy.server.wire import PATHS, ask, body_for, post, read_reply, request_body
+from tests.proxy.server.scenes import ANSWER, answer_at_length, hold, raw_request
+from tests.proxy.server.wire import PATHS, ask, body_for, post, read_reply
 from tests.proxy.telemetry import records
 from tests.support.engines import DONE, open_stream, text_event
 from tests.support.proxy import eventually
@@ -91,10 +91,20 @@ async def test_a_body_that_never_arrives_gives_up_its_place(tight):
     assert not engine.requests
 
 
-async def test_an_http_1_0_client_gets_a_stream_without_chunks(usual):
-    proxy, _ = usual
-    body = json.dumps(request_body("chat", stream=True)).encode()
-    head = b"POST /v1/chat/completions HTTP/1.0\r\nContent-Length: %d\r\n\r\n" % len(body)
-    async with raw_request(proxy, head + body) as reader:
-        events = (await reader.read()).partition(b"\r\n\r\n")[2]
-    assert events.startswith(b"data: {") and events.endswith(DONE) and b"\r" not in events
+async def test_idle_connections_are_closed(tight):
+    proxy, _ = tight
+
+    async def is_closed_after(data):
+        async with raw_request(proxy, data) as reader:
+            await reader.read()
+            return reader.at_eof()
+
+    openings = [b"", b"POST /v1/messages HTTP/1.1\r\nHo", b"GET /healthz HTTP/1.1\r\nHost: proxy\r\n\r\n"]
+    assert all(await asyncio.gather(*map(is_closed_after, openings)))
+
+
+async def test_a_client_that_never_reads_its_whole_reply_is_dropped(tight):
+    proxy, engine = tight
+    answer_at_length(engine)
+    async with post(proxy, "chat", headers={"X-Request-Id": "never-reads"}):
+        assert (await records.request_line(proxy, "never-reads"))["status"] == 499

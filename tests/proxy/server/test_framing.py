@@ -60,6 +60,6 @@ async def test_text_is_sent_before_the_engine_has_finished(usual, api):
 @pytest.mark.parametrize(("method", "status"), [("GET", 200), ("HEAD", 200), ("POST", 405)])
 async def test_probes_are_only_read(usual, method, status):
     proxy, _ = usual
-    for path in ("/healthz", "/readyz", "/metrics"):
+    for path in ("/healthz", "/readyz", "/health", "/metrics"):
         async with proxy.http.request(method, path) as response:
             assert response.status == status

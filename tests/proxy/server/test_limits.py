@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from tests.proxy.server.scenes import ANSWER, hold, raw_request
+from tests.proxy.server.scenes import ANSWER, hold, in_chunks, raw_request
 from tests.proxy.server.wire import PATHS, ask, read_error, read_reply, request_body
 from tests.proxy.telemetry import records
 from tests.support.proxy import eventually
@@ -23,11 +23,6 @@ async def send(proxy, api, data, **headers):
 
 def padded(api, size):
     return json.dumps(request_body(api)).encode().ljust(size)
-
-
-async def in_chunks(data):
-    for start in range(0, len(data), 1 << 16):
-        yield data[start : start + (1 << 16)]
 
 
 @pytest.mark.parametrize(("size", "status"), [(MIB, 200), (MIB + 1, 413)])

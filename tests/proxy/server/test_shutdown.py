@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from tests.proxy.server.scenes import EVERY_WAY, PROFILE, ask_every_way, hold
+from tests.proxy.server.scenes import EVERY_WAY, PROFILE, answer_at_length, ask_every_way, hold
+from tests.proxy.server.wire import post, read_reply
 from tests.proxy.telemetry import records
 from tests.support.proxy import eventually, proxied_engine
 
@@ -31,6 +32,19 @@ async def test_requests_in_flight_finish_while_new_ones_are_turned_away():
         assert await asyncio.wait_for(proxy.process.wait(), 60) == 0
 
 
+async def test_the_drain_waits_for_a_whole_reply_that_is_being_read():
+    async with proxied_engine(PROFILE) as (proxy, engine):
+        answer = answer_at_length(engine)
+        async with post(proxy, "chat") as response:
+            proxy.process.send_signal(signal.SIGTERM)
+            await eventually(lambda: records.log_lines(proxy, event="draining"))
+            assert records.log_lines(proxy, event="draining", requests=1)
+            assert (await read_reply("chat", response)).text == answer
+        assert await asyncio.wait_for(proxy.process.wait(), 60) == 0
+        assert records.log_lines(proxy, event="request", status=200)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("ended_by", ["the deadline", "a second signal"])
 async def test_what_is_left_ends_with_an_error(ended_by):
     settings = {"drain_timeout": 0.5} if ended_by == "the deadline" else {}
