@@ -133,7 +133,10 @@ def test_an_engines_address_may_be_written_in_the_usual_ways(address):
         (f"{BACKEND}clients: [{{name: a, key: secret}}]", "clients[0].key: unknown setting; did you mean keys?"),
         (f"{BACKEND}clients: [{{name: a, keys: [x]}}, {{name: a, keys: [y]}}]", "client name 'a' is used twice"),
         (f"{BACKEND}client_keys: [secret]\nclients: [{{name: a, keys: [secret]}}]", "a key that client_keys has too"),
-        (f"{BACKEND}name: m\nclients: [{{name: a, keys: [x], models: [n]}}]", "clients[0].models: 'n' is not one of: m"),
+        (
+            f"{BACKEND}name: m\nclients: [{{name: a, keys: [x], models: [n]}}]",
+            "clients[0].models: 'n' is not one of: m",
+        ),
         (f"{BACKEND}client_keys_file: /nowhere", "client_keys_file: "),
         (f"{BACKEND}client_keys: [sécret]", "client_keys[0]: a key must be one line of ASCII text"),
         (f'{BACKEND}backend_key: "secret', "line 2"),
