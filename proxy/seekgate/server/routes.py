@@ -16,7 +16,7 @@ from seekgate.server.stored_responses import delete_response, list_input_items, 
 from seekgate_rewriters import APIS
 from seekgate_rewriters.apis.chat.rendered import describe_rendered
 from seekgate_rewriters.apis.model_list import ListedModel, model_body, model_list_body
-from seekgate_rewriters.apis.responses.catalog import describe_for_codex
+from seekgate_rewriters.apis.responses.catalog import catalog_body
 
 _STARTED = datetime.now(UTC).replace(microsecond=0)
 
@@ -70,8 +70,7 @@ async def _list_models(context: RequestContext, services: Services) -> web.Strea
     allowed = [model for model in services.models.all if context.client.may_use(model.settings)]
     listed = [_listed(model, name) for model in allowed for name in model.names]
     if "client_version" in context.request.query:
-        catalog = [describe_for_codex(model.name, model.context_length, model.takes_images) for model in listed]
-        return context.json({"models": catalog})
+        return context.json(catalog_body(listed))
     return context.json(model_list_body(listed, _STARTED))
 
 

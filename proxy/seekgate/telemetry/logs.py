@@ -71,9 +71,13 @@ _writer: LineWriter | None = None
 
 
 def log(level: str, event: str, **fields: Any) -> None:
-    """Does nothing until `configure_logs` has been called."""
+    write_line(level, {"time": datetime.now(UTC), "level": level, "event": event, **fields})
+
+
+def write_line(level: str, line: object) -> None:
+    """`line` has its time, level and event already. Does nothing until `configure_logs` has been called."""
     if _writer and _logger.isEnabledFor(_LEVELS[level]):
-        _writer.add(msgspec.json.encode({"time": datetime.now(UTC), "level": level, "event": event, **fields}) + b"\n")
+        _writer.add(msgspec.json.encode(line) + b"\n")
 
 
 def dropped_lines() -> int:
