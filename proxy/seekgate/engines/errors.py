@@ -29,6 +29,14 @@ class IdsRefusedError(UnavailableError):
     """The engine, or a router in front of it, takes no token ids. That will not pass by itself, so ask rarely."""
 
 
+class TooManyImagesError(ImageRefusedError):
+    """The engine would take the prompt with no more than `limit` images."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"the engine takes at most {limit} images in a prompt")
+        self.limit = limit
+
+
 @dataclass(frozen=True)
 class Failure:
     """What an engine said of a request that it did not answer."""
@@ -63,6 +71,8 @@ def _classify(kind: EngineKind, failure: Failure, prompt_length: int) -> Request
     if _OVERFLOW.search(f"{message} {failure.code}"):
         limit = _LIMIT.search(message)
         return ContextOverflowError(prompt_length, min(int(limit[1]), prompt_length) if limit else prompt_length)
+    if kind.image_limit and (limit := re.search(kind.image_limit, message)):
+        return TooManyImagesError(int(limit[1]))
     if kind.image_refusal and re.search(kind.image_refusal, message):
         # Its own message may quote the image.
         return ImageRefusedError("the engine cannot take one of the images")

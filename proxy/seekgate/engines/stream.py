@@ -44,6 +44,9 @@ class CompletionStream(ResponseHandler):
     _is_event_stream = False
     _has_end_mark = False
     _was_stopped = False
+    _client_is_behind = False
+    _fault: RequestError | None = None
+    """It is raised once the output before it has been handed over, so that the reads make no difference."""
     _failure_body = b""
     _backlog: "deque[list[bytes]]"
     _backlog_task: asyncio.Task[None] | None = None
@@ -81,11 +84,20 @@ class CompletionStream(ResponseHandler):
             self._postpone(self._lines.feed(data))
             return
         output = self._decode(self._lines.feed(data))
-        self.is_done = self._has_end_mark
+        self.is_done = self._has_end_mark and self.finish_reason is not None
         if output:
             self._on_output(self, output)
-        if self.is_done and self.connection:
-            self.connection.end()
+        if self._has_end_mark or self._fault:
+            self._release_connection()
+
+    def pause(self) -> None:
+        self._client_is_behind = True
+        super().pause()
+
+    def resume(self) -> None:
+        self._client_is_behind = False
+        if self._backlog_task is None:
+            super().resume()
 
     def stop(self) -> None:
         """The proxy has all that it wants. If the engine has finished too, its usage is still read."""
@@ -99,9 +111,11 @@ class CompletionStream(ResponseHandler):
         """Call it when the response is over. It returns only if the answer is whole and all handed over."""
         if self._backlog_task:
             await self._backlog_task
-        # After the finish reason, a broken connection can have lost only the usage.
+        # After the finish reason, a fault can have lost only the usage.
         if self.finish_reason:
             return
+        if self._fault:
+            raise self._fault
         if broken_by:
             raise broken_by
         if not self._is_event_stream:
@@ -117,31 +131,39 @@ class CompletionStream(ResponseHandler):
             self._backlog_task.cancel()
 
     def _decode(self, payloads: list[bytes]) -> EngineOutput | None:
-        decoder = self._decoder
+        """The output of the events up to the end mark or a fault."""
         outputs = []
         for payload in payloads:
             try:
-                outputs.append(decoder.decode(payload))
+                outputs.append(self._decoder.decode(payload))
             except FailureEventError as event:
-                raise self._failure(msgspec.json.encode(event.details) if event.details else payload) from None
-            except (ValueError, msgspec.DecodeError, RecursionError):
-                if payload.strip() != b"[DONE]":
-                    raise self._unreadable(payload) from None
-                self._has_end_mark = True
+                self._fault = self._failure(msgspec.json.encode(event.details) if event.details else payload)
                 break
+            except (ValueError, msgspec.DecodeError, RecursionError):
+                if payload.strip() == b"[DONE]":
+                    self._has_end_mark = True
+                else:
+                    self._fault = self._unreadable(payload)
+                break
+            if reason := self._decoder.finish_reason:
+                if reason not in ("stop", "length"):
+                    self._fault = EngineError(f"the engine gave up on the request ({reason[:40]})")
+                    break
+                self.finish_reason = reason
         if not outputs:
             return None
-        # Only now, so that a fault in this read cannot leave the answer finished without its last text.
-        if reason := decoder.finish_reason:
-            if reason not in ("stop", "length"):
-                raise EngineError(f"the engine gave up on the request ({reason[:40]})")
-            self.finish_reason = reason
         self.has_output = True
         self.seconds_left = self._idle_timeout
         return outputs[0] if len(outputs) == 1 else join_outputs(outputs)
 
+    def _release_connection(self) -> None:
+        if self.connection and self._fault:
+            self.connection.hang_up()
+        elif self.connection:
+            self.connection.end()
+
     def _postpone(self, payloads: list[bytes]) -> None:
-        self.pause()
+        super().pause()
         if self._backlog_task is None:
             self._backlog = deque()
             self._backlog_task = asyncio.create_task(self._work_off_backlog())
@@ -149,7 +171,7 @@ class CompletionStream(ResponseHandler):
 
     async def _work_off_backlog(self) -> None:
         try:
-            while self._backlog and not self._has_end_mark:
+            while self._backlog and not (self._has_end_mark or self._fault):
                 # One event can hold thousands of log probabilities, which take long to convert.
                 output = await asyncio.to_thread(self._decode, self._backlog.popleft())
                 for piece in slice_output(output) if output else ():
@@ -162,9 +184,10 @@ class CompletionStream(ResponseHandler):
                 self.connection.hang_up()
             raise
         self._backlog_task = None
-        self.resume()
-        if self._has_end_mark and self.connection:
-            self.connection.end()
+        if self._has_end_mark or self._fault:
+            self._release_connection()
+        elif not self._client_is_behind:
+            super().resume()
 
     def _unreadable(self, payload: bytes) -> RequestError:
         if payload.startswith(b"error:"):  # llama.cpp's own field

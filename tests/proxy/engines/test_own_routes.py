@@ -9,7 +9,7 @@ from seekgate_rewriters.errors import ImageRefusedError
 from seekgate_rewriters.prompt.checks import image_probe
 from tests.proxy.engines.rig import PROFILE, complete, discovered
 from tests.support.checkpoints import vision_checkpoint
-from tests.support.engines import DONE, IMAGE_TOKENS, ScriptedEngine
+from tests.support.engines import DONE, IMAGE_TOKENS, ScriptedEngine, sse
 
 COMPLETIONS = "/v1/completions"
 OWN_ROUTES = {"vllm": "/inference/v1/generate", "sglang": "/generate"}
@@ -127,8 +127,8 @@ async def test_an_image_that_the_engine_cannot_take_is_never_sent_without_it(kin
 
 async def test_sglang_may_send_only_what_is_new():
     events = [
-        b'data: {"output_ids": [19923], "meta_info": {"completion_tokens": 1}}\n\n',
-        b'data: {"output_ids": [2058, 1], "meta_info": {"completion_tokens": 3, "finish_reason": {"type": "stop"}}}\n\n',
+        sse({"output_ids": [19923], "meta_info": {"completion_tokens": 1}}),
+        sse({"output_ids": [2058, 1], "meta_info": {"completion_tokens": 3, "finish_reason": {"type": "stop"}}}),
     ]
 
     async def incremental(_):

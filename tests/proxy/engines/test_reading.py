@@ -66,6 +66,40 @@ async def test_a_fault_behind_a_flood_is_an_error():
             await complete(model)
 
 
+@pytest.mark.parametrize("fault", [b"data: {oops\n\n", sse({"error": "Out of memory"}), text_event("", "abort")])
+async def test_the_text_before_a_fault_in_the_same_read_is_handed_over(fault):
+    engine = ScriptedEngine(PROFILE)
+    outputs = []
+    async with discovered(engine) as model:
+        engine.fault = streaming(text_event("Be") + text_event("gun") + fault + text_event("Lost", "stop") + DONE)
+        with pytest.raises(EngineError):
+            await model.engine.complete(EngineRequest(model.engine.greeting, 9), lambda _, out: outputs.append(out))
+    assert "".join(output.text for output in outputs) == "Begun"
+
+
+async def test_a_flood_is_not_read_on_while_the_client_is_behind():
+    engine = ScriptedEngine(PROFILE)
+    lengths = []
+    paused = asyncio.Future()
+
+    def fall_behind_once(stream, output):
+        lengths.append(len(output.text))
+        if not paused.done():
+            stream.pause()
+            paused.set_result(stream)
+
+    async with discovered(engine) as model:
+        engine.fault = streaming(FLOODS["many events"] + text_event("", "stop"))
+        request = EngineRequest(model.engine.greeting, TOKENS)
+        completion = asyncio.create_task(model.engine.complete(request, fall_behind_once))
+        stream = await paused
+        await asyncio.sleep(0.3)
+        assert sum(lengths) < TOKENS
+        stream.resume()
+        await completion
+    assert sum(lengths) == 3 * TOKENS
+
+
 async def test_a_flood_can_be_stopped():
     async def flood_and_go_on(request):
         response = await open_stream(request)

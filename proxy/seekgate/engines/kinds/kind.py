@@ -77,6 +77,8 @@ class EngineKind:
     """A pattern in the message or code of its error for a prompt that is too long."""
     image_refusal: str | None = None
     """A pattern in the message of its error for an image that it cannot take."""
+    image_limit: str | None = None
+    """A pattern in the message of its error for too many images, whose group is how many it takes."""
     request_fault: str | None = None
     """For an engine whose statuses do not tell who is at fault: a pattern in the messages that blame the request."""
 

@@ -89,6 +89,7 @@ SGLANG = EngineKind(
     # It refuses to clamp max_tokens, and speculative decoding reserves a few tokens more.
     context_margin=64,
     overflow="(exceed|longer than).{0,40}(context|allowed) length",
-    image_refusal="(?i)while loading (image|multimodal|data)|decode image|image count",
+    image_refusal="(?i)while loading (image|multimodal|data)|decode image",
+    image_limit=r"Image count \d+ exceeds limit (\d{1,9})",
     constraint_fix="start SGLang with --grammar-backend xgrammar",
 )
