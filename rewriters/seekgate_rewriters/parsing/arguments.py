@@ -7,7 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.parsing.values import Schema, Spelling, as_json, cannot_be_json, is_surely_string, quoted
+from seekgate_rewriters.parsing.values import (
+    Schema,
+    Spelling,
+    as_json,
+    cannot_be_json,
+    is_surely_string,
+    quoted,
+    unescaped,
+)
 
 _WRAPPERS = ("arguments", "input")
 # So many characters of a value show whether it could be anything but a string.
@@ -177,14 +185,16 @@ def writer_for(schema: Schema) -> Writer:
 
 
 def _unquoted(text: str) -> str:
-    holder = jsontext.read_object(f'{{"value": {text}}}') or {}
-    return value if isinstance(value := holder.get("value"), str) and len(holder) == 1 else text
+    value = as_json(text, Spelling.LITERAL, frozenset()) if text.lstrip().startswith('"') else None
+    return unescaped(value[1:-1]) if value else text
 
 
 def _unwrapped_input(text: str) -> str:
     value: Any = text
     while True:
-        members = jsontext.read_object(value) if isinstance(value, str) else value
+        members = value
+        if isinstance(value, str) and value.lstrip().startswith("{"):
+            members = jsontext.read_object(as_json(value, Spelling.LITERAL, frozenset()) or "")
         if not (isinstance(members, dict) and len(members) == 1 and next(iter(members)) in _WRAPPERS):
             return value if isinstance(value, str) else text
         (value,) = members.values()

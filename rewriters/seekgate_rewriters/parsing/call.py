@@ -133,7 +133,7 @@ class CallReader:
                 tags = self._syntax.parameters
                 stands_apart = text.startswith("\n") or not (tags and tags.on_own_line)
                 return token if stands_apart and self._is_awaited(key) else Token.OPEN_ELEMENT
-            case Token.LAST_CLOSER if key is not None:
+            case Token.LAST_CLOSER if key is not None and self.state is State.ELEMENT_IN_VALUE:
                 return token if self._is_awaited(key) else Token.CLOSE_ELEMENT
         return token
 

@@ -3,11 +3,14 @@
 That is so when the name comes last, when the arguments are a string of JSON, and when they stand beside the name.
 """
 
+import re
 from typing import Any, NamedTuple
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.parsing.arguments import Writer
 from seekgate_rewriters.parsing.values import Spelling
+
+_TOOL_NAME = re.compile(r"[\w.:/-]+")
 
 
 class Envelope(NamedTuple):
@@ -32,13 +35,13 @@ def read_envelope(text: str) -> Envelope | None:
     if isinstance(members.get("function"), dict):
         members = members["function"]
     name = members.pop("name", None)
-    if not (isinstance(name, str) and name.strip()):
+    if not (isinstance(name, str) and _TOOL_NAME.fullmatch(name)):
         return None
     match members.get("arguments", members.get("parameters", members)):
         case dict(arguments):
-            return Envelope(name.strip(), arguments)
+            return Envelope(name, arguments)
         case None | "":
-            return Envelope(name.strip(), {})
+            return Envelope(name, {})
         case other:
             decoded = jsontext.read_object(other) if isinstance(other, str) else None
-            return Envelope(name.strip(), {"arguments": other} if decoded is None else decoded)
+            return Envelope(name, {"arguments": other} if decoded is None else decoded)

@@ -22,6 +22,7 @@ _NEVER = "(?!)"
 # The characters at which a state looks for a token, besides `<`, a line feed and the first of an end token.
 _FIRST_CHARACTERS = {
     State.STRING: r'"\\}',
+    State.RAW_STRING: "}",
     State.LITERAL: r"\"'\[\]{},`",
     State.STRING_IN_LITERAL: r"\"'\\",
 }
@@ -100,7 +101,8 @@ class _Patterns:
         self._opener = _NEVER
         self._closer = _NEVER
         if calls := syntax.calls:
-            self._opener = f"(?:(?:{_any_of(calls.block_start)}{GAP})?{_any_of(calls.start)})"
+            block = f"(?:{_any_of(calls.block_start)}{GAP}){'?' if calls.block_may_be_missing else ''}"
+            self._opener = f"(?:{block}{_any_of(calls.start)})"
             self._closer = _any_of(calls.end, calls.block_end)
         # Closing tags that are followed by nothing but the next call can hardly be part of a value.
         self._last_closers = (
@@ -135,9 +137,12 @@ class _Patterns:
         padding = f"(?P<padding>{calls.padding})"
         block = _any_of(calls.block_start)
         start = _any_of(calls.start, calls.run_on_start)
-        if calls.block_start:
+        blocks = f"(?P<block>(?:{block}{GAP}){{1,3}})"
+        if not calls.block_may_be_missing:
+            start = blocks + start
+        elif calls.block_start:
             # Without its block, a start may be a mention: the rest of a call must follow it.
-            start = rf"(?P<block>(?:{block}{GAP}){{1,3}})?{start}(?(block)|(?:(?<=/>)|(?={GAP}(?:[<{{]|```))))"
+            start = f"{blocks}?{start}(?(block)|(?:(?<=/>)|(?={GAP}(?:[<{{]|```))))"
         tags = calls.parameters
         own_value_closer = (tags.marked_end or tags.end) if tags else ""
         empty_block = f"{block}{GAP}(?:{self._closer}|(?={self._end_of_output}))"
@@ -152,7 +157,7 @@ class _Patterns:
             Token.STRAY_CLOSER: _any_of(own_value_closer, _FOREIGN_CLOSER),
             Token.HALF_TAG: rf"(?:{self._syntax.tag}[^>\n]{{0,600}}?|<(?:/[^<>\s]{{0,40}})?){self._end_of_output}",
             # A call that began in the reasoning may have the reasoning's end inside it.
-            Token.FILLER: _any_of(calls.filler, "```(?:json)?", self._reasoning_end),
+            Token.FILLER: _any_of(calls.filler, rf"```[a-zA-Z]{{0,12}}|json(?={GAP}\{{)", self._reasoning_end),
             Token.JUNK: r"\w[^<\[{}\"'`,\n]{0,64}|[^\s,{}]",
         }
 
@@ -162,7 +167,7 @@ class _Patterns:
         odd_closer = rf"(?:{_FOREIGN_CLOSER}|{_CLOSER_NAMED_FOR_KEY})"
         beyond = _any_of(calls.block_end, self._opener, self._end_of_output)
         # A call's end can also stand in a sentence inside a value.
-        call_end = rf"{_any_of(calls.end)}(?:\n|{GAP}{beyond})" if calls.block_end else calls.end
+        call_end = rf"{_any_of(calls.end)}(?:{GAP}{beyond}|\n)" if calls.block_end else calls.end
         after_marked = _any_of(tags.marked_start, calls.end, beyond)
         return {
             Token.OPEN_MARKED: tags.marked_start,

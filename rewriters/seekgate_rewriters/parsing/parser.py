@@ -24,7 +24,7 @@ _REASONING = frozenset({State.REASONING_START, State.REASONING, State.AFTER_DRAF
 _IN_BLOCK = frozenset({State.BETWEEN_CALLS, State.AFTER_DRAFT})
 _AFTER_MARKUP = frozenset({State.BETWEEN_CALLS, State.AFTER_MARKUP})
 # Inside a doubtful call, these show that it was only the beginning of one.
-_SIGNS_OF_A_FRAGMENT = frozenset({Token.JUNK, Token.QUOTED_OPENER, Token.OPEN_EXAMPLE})
+_SIGNS_OF_A_FRAGMENT = frozenset({Token.JUNK, Token.QUOTED_OPENER, Token.OPEN_EXAMPLE, Token.MISSING_CLOSER})
 
 
 class Parser(Scanner):
@@ -42,7 +42,7 @@ class Parser(Scanner):
         super().__init__(grammar[self._state], control_tokens)
         self._grammar = grammar
         self._toolbox = Toolbox(tools)
-        self._prose = Prose(grammar.find_tag)
+        self._prose = Prose(grammar.find_tag, has_begun=start == "mid_answer")
         self._call: CallReader | None = None
         self._callee: Callee | None = None
         self._doubt: Doubt | None = None
@@ -63,10 +63,6 @@ class Parser(Scanner):
         if self._doubt:
             return len(self._held) + self._doubt.length
         return len(self._held) + len(self._spaces)
-
-    @property
-    def holds_text(self) -> bool:
-        return bool(self.held_length)
 
     def finish(self, cut_short: bool) -> list[Event]:
         """Ends the output. `cut_short`: a token limit ended it, not the model."""
@@ -123,8 +119,7 @@ class Parser(Scanner):
                 self._settle_quotation(self._prose.read_whole_lines())
 
     def _on_token(self, token: Token, match: Match) -> bool:
-        is_marked = self._is_marked()
-        if is_marked and not all(self._markers_in(token, match)):
+        if self._is_marked() and token is not Token.CLOSE_EXAMPLE and not all(self._markers_in(token, match)):
             return self._pass_over()
         if self._call:
             return self._on_call_token(self._call, token, match)
@@ -149,7 +144,9 @@ class Parser(Scanner):
         if token is Token.STRAY_TAG:
             is_word = prose.leads_to_mention and not match[token].startswith("\n")
             return prose.in_code or prose.mentions_tags or is_word
-        return prose.in_code and token in (Token.LATE_CLOSE_REASONING, Token.CLOSE_MESSAGE)
+        if token is Token.CLOSE_MESSAGE:
+            return prose.in_code and not self._is_real(token, match)
+        return prose.in_code and token is Token.LATE_CLOSE_REASONING
 
     def _pass_over(self) -> bool:
         """Leaves a token as text, which ends a state that has none."""
@@ -177,7 +174,10 @@ class Parser(Scanner):
         if self._state is State.AFTER_DRAFT:
             self._settle(is_meant=False)
         elif self._state in _AFTER_MARKUP and not self._prose.is_empty:
-            self._answer("".join(self._spaces) or self._separator)
+            if self._spaces:
+                self._answer("".join(self._spaces))
+            elif self._separator:
+                self._emit(Text(self._separator))
         self._spaces.clear()
         self._enter(TRANSITIONS[self._state][Token.ANYTHING])
 
@@ -230,6 +230,9 @@ class Parser(Scanner):
         doubt = self._doubt
         if doubt and (token in _SIGNS_OF_A_FRAGMENT or (token is Token.NEXT_CALL and not call.could_be_whole)):
             return self._give_up_call(doubt)
+        # An example has closing tags of its own, which only a real control token tells from the call's.
+        if call.state is State.CALL_IN_VALUE and token is Token.LAST_CLOSER and not self._is_real(token, match):
+            return False
         arguments = call.read_token(token, match)
         if arguments is None:
             return False

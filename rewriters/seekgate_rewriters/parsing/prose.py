@@ -23,19 +23,20 @@ class CodeEnding(Enum):
 class Prose:
     """The answer so far. It is read only when markup turns up, so an ordinary token costs one `append`."""
 
-    def __init__(self, find_tag: Callable[[str], object]) -> None:
+    def __init__(self, find_tag: Callable[[str], object], has_begun: bool) -> None:
         self._unread: list[str] = []
         self.add = self._unread.append
         self.mentions_tags = False
         """A tag has been left as text, so a later closing tag belongs to it."""
         self._find_tag = find_tag
+        self._has_begun = has_begun
         self._last_character = ""
         self._span = ""
         self._fence = ""
 
     @property
     def is_empty(self) -> bool:
-        return not (self._unread or self._last_character)
+        return not (self._has_begun or self._unread or self._last_character)
 
     @property
     def in_code(self) -> bool:

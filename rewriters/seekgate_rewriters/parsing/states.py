@@ -19,6 +19,7 @@ class State(StrEnum):
     AFTER_MARKUP = auto()
 
     CALL_BODY = auto()  # before the first argument
+    TEXT_BODY = auto()  # text stands where the arguments should
     PARAMETERS = auto()
     MARKED_VALUE = auto()
     PLAIN_VALUE = auto()
@@ -154,7 +155,9 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
         **_PARAMETER_STARTS,
         Token.OPEN_OBJECT: State.MEMBERS,
         **_leftovers(State.CALL_BODY),
+        Token.JUNK: State.TEXT_BODY,
     },
+    State.TEXT_BODY: {**_CALL_ENDINGS, **_PARAMETER_STARTS, **_last_tokens(State.TEXT_BODY)},
     State.PARAMETERS: {**_CALL_ENDINGS, **_PARAMETER_STARTS, **_leftovers(State.PARAMETERS)},
     State.MARKED_VALUE: {
         **_CALL_ENDINGS,
@@ -182,7 +185,11 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
         Token.QUOTED_OPENER: State.ELEMENT_IN_VALUE,
         **_last_tokens(State.ELEMENT_IN_VALUE),
     },
-    State.CALL_IN_VALUE: {Token.CLOSE_EXAMPLE: State.PLAIN_VALUE, **_last_tokens(State.CALL_IN_VALUE)},
+    State.CALL_IN_VALUE: {
+        Token.LAST_CLOSER: State.PARAMETERS,
+        Token.CLOSE_EXAMPLE: State.PLAIN_VALUE,
+        **_last_tokens(State.CALL_IN_VALUE),
+    },
     State.MEMBERS: {
         **_CALL_ENDINGS,
         Token.RAW_MEMBER: State.RAW_STRING,

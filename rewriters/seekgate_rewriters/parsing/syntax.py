@@ -60,7 +60,9 @@ class CallSyntax:
     run_on_start: str = ""
     """A start whose name runs into the first key. It looks ahead to both, captured as `name_and_key`."""
     block_start: str = ""
-    """What comes before `start`. A call without it counts only if its tool is declared."""
+    """What comes before `start`."""
+    block_may_be_missing: bool = True
+    """`start` alone is enough to know a call by, if its tool is declared."""
     block_end: str = ""
     parameters: ParameterSyntax | None = None
     """Without them, the arguments are an object."""

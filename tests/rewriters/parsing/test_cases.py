@@ -1,11 +1,13 @@
 """The reported outputs of every family."""
 
 import json
+import random
 
 import pytest
 
 from seekgate_rewriters.types.conversation import Tool
 from tests.rewriters.parsing.replies import cases, parse, parse_at_every_cut
+from tests.stress.fuzz_parser import check_one
 
 CLEAN_KINDS = ("well-formed", "several-calls", "long-argument", "no-arguments")
 
@@ -41,3 +43,9 @@ def test_a_reported_output_gives_the_expected_reply(case):
 def test_a_reported_output_gives_one_reply_at_every_cut(case):
     reply = parse_at_every_cut(case["family"], case["output"], **circumstances(case))
     assert reply.content == case["expect"]["content"]
+
+
+@pytest.mark.parametrize("count", [300, pytest.param(10_000, marks=pytest.mark.slow)])
+def test_any_cutting_of_any_damaged_output_gives_the_same_reply(count):
+    outputs = {check_one(random.Random(seed)) for seed in range(count)}
+    assert len(outputs) > count * 0.75

@@ -17,7 +17,7 @@ GEMMA_4 = OutputDialect(
         calls=CallSyntax(
             padding=r"\n?",
             block_start=r"<\|tool_call>",
-            start=rf"(?:<\|?call|call)?: ?(?P<name>[\w.:/-]{NAME_LENGTH}+) ?(?=\{{)",
+            start=rf"(?:(?:<\|?)?call: ?|(?<=<\|tool_call>):?)(?P<name>[\w.:/-]{NAME_LENGTH}+) ?(?=\{{)",
             plain_start=r"call:|c(?:al{0,2})?\Z",
             end=r"<tool_call\|>",
             raw_quote=_QUOTE,

@@ -18,15 +18,17 @@ GLM_47 = OutputDialect(
         tag="</?(?:tool_call|arg_key|arg_value)",
         calls=CallSyntax(
             padding=r"\n?",
-            start=f"<tool_call>{GAP}(?P<name>{_NAME})(?={GAP}(?:<arg_key>|</tool_call>|{_KEY}</arg_key>))",
-            run_on_start=f"<tool_call>(?=(?P<name_and_key>{_NAME})</arg_key>)",
+            block_start="<tool_call>",
+            block_may_be_missing=False,
+            start=rf'(?P<name>{_NAME})(?={GAP}(?:<arg_key>|</tool_call>|{_KEY}</arg_key>|\{{{GAP}"))',
+            run_on_start=f"(?=(?P<name_and_key>{_NAME})</arg_key>)",
             end="</tool_call>",
             parameters=ParameterSyntax(
                 start=f"{_KEY}(?:</arg_key>(?:{GAP}<arg_value>)?|{GAP}<arg_value>)",
                 end="</arg_value>",
                 on_own_line=False,
             ),
-            usual=r"<tool_call>\s*\S+|<arg_key>[^<]+</arg_key>\s*<arg_value>|</arg_value>|</tool_call>",
+            usual=r"<tool_call>\s*[^<]+|<arg_key>[^<]+</arg_key>\s*<arg_value>|</arg_value>|</tool_call>",
         ),
     ),
     prefills=Prefills(

@@ -10,9 +10,10 @@ from seekgate_rewriters.parsing.syntax import NAME_LENGTH, CallSyntax, Reasoning
 
 _FIELD = r"<\|(?:start|channel|constrain)\|>"
 _WORDS = r"[^<{\n]{0,600}+"
+_NAME = rf"[\w.:/-]{NAME_LENGTH}+"
 # The prompt ends inside the first header, so that one can begin with its recipient.
 _FIRST = rf"(?= ?to=|{_FIELD})"
-_HEADER = rf"{_FIRST}{_WORDS}(?:{_FIELD}{_WORDS}){{0,6}}+(?:<\|message\|>|(?=\{{))"
+_HEADER = rf"{_FIRST}(?: ?to={_NAME}[\w ]{{0,16}}+)?(?:{_FIELD}{_WORDS}){{0,6}}+(?:<\|message\|>|(?=\{{))"
 
 
 def _header_with(part: str) -> str:
@@ -30,10 +31,11 @@ GPT_OSS = OutputDialect(
         ),
         tag=_FIELD,
         calls=CallSyntax(
-            start=_header_with(rf"to=(?!(?:assistant|user|all)\b)(?:functions\.)?(?P<name>[\w.:/-]{NAME_LENGTH}+)"),
+            start=r"(?:<\|end\|>)?"
+            + _header_with(rf"to=(?!(?:assistant|user|all)\b)(?:functions\.)?(?P<name>{_NAME})"),
             end=r"<\|(?:call|end|return)\|>",
             ends_with_turn=True,
-            usual=r"(?:<\|start\|>assistant)? ?(?:to=functions\.\S+<\|channel\|>commentary"
+            usual=r"(?:<\|end\|>)?(?:<\|start\|>assistant)? ?(?:to=functions\.\S+<\|channel\|>commentary"
             r"|<\|channel\|>commentary to=functions\.[^\s<]+)(?: ?(?:<\|constrain\|>)?json)?<\|message\|>|<\|call\|>",
         ),
     ),

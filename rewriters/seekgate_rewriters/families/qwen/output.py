@@ -34,7 +34,9 @@ QWEN_3 = OutputDialect(
         tag="</?tool_call",
         calls=CallSyntax(
             padding=r"\n{0,2}",
-            start=f"<tool_call>{GAP}(?:```(?:json)?{GAP})?(?:{_NAME_FIRST}|{_ENVELOPE})",
+            block_start="<tool_call>",
+            block_may_be_missing=False,
+            start=f"(?:```(?:json)?{GAP})?(?:{_NAME_FIRST}|{_ENVELOPE})",
             end="</tool_call>",
             filler=rf',{GAP}"(?:id|type)"{GAP}:{GAP}"[\w-]{{0,64}}"(?={GAP}\}})',
             usual=r'<tool_call>\s*\{\s*"name".*|</tool_call>',
