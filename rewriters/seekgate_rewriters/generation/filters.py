@@ -81,15 +81,14 @@ class EventFilter:
         return [Text(self.stops.release())] if self.stops and self.stops.held else []
 
     def _on_text(self, event: Text) -> list[Event]:
-        if self._text_rule == "pass":
-            return self._before_stop(event, self.stops) if self.stops else [event]
-        if self._text_rule == "halt" or (self._text_rule == "lead_in" and self._begins_answer(event.text)):
-            self.halt = "text"
-        return []
-
-    def _before_stop(self, event: Text, stops: StopStrings) -> list[Event]:
-        text = stops.feed(event.text)
-        if stops.matched is not None:
+        if self._text_rule != "pass":
+            if self._text_rule == "halt" or (self._text_rule == "lead_in" and self._begins_answer(event.text)):
+                self.halt = "text"
+            return []
+        if self.stops is None:
+            return [event]
+        text = self.stops.feed(event.text)
+        if self.stops.matched is not None:
             self.halt = "stop_string"
         return [Text(text)] if text else []
 

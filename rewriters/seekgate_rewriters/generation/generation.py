@@ -6,13 +6,12 @@ tool is halted at its name and continued in the same way. That works on every en
 """
 
 from collections.abc import Generator, Iterator, Sequence
-from typing import Any
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.constraints.strict import StrictTool, compile_strict_tools
 from seekgate_rewriters.errors import BadRequestError, ContextOverflowError, EngineError
-from seekgate_rewriters.generation.prompts import AnswerSoFar, SentTail, with_own_tokens
-from seekgate_rewriters.generation.segment import CallRecord, Segment
+from seekgate_rewriters.generation.prompts import AnswerSoFar, with_own_tokens
+from seekgate_rewriters.generation.segment import CallRecord, Segment, TokenCounts
 from seekgate_rewriters.generation.steering import needs_steering
 from seekgate_rewriters.generation.step import Purpose, Step
 from seekgate_rewriters.parsing.parser import Start
@@ -27,6 +26,7 @@ from seekgate_rewriters.types.events import Finish, Usage
 Segments = Generator[Segment, None, Segment]
 
 _UNFINISHED = Finish("length")
+_NO_TOKENS = TokenCounts(output=0, reasoning=0)
 
 
 class _OutOfTokensError(Exception):
@@ -44,34 +44,35 @@ class Generation:
         self.finish = _UNFINISHED
         self.started: list[Segment] = []
         """The segments so far."""
+        self.cached_tokens: int | None = None
+        """How much of the prompt the engine had cached, by the first segment that was told. None if none was."""
         self._plan = plan
         self._encoded = encoded
-        self._choice = choice
+        self._options = dict(plan.options)
+        if "seed" in self._options:
+            self._options["seed"] ^= choice
+        if plan.request.logprobs is not None:
+            self._options["logprobs"] = plan.request.logprobs
+        self._min_tokens: int = self._options.pop("min_tokens", 0)
         self._strict_tools = _strict_tools(plan) if plan.tools else {}
         self._trusts_grammars = True
-        self._tails: list[SentTail] = []
+        self._running: Segment | None = None
+        # Of the segments that have ended.
+        self._output_tokens = 0
+        self._reasoning_tokens = 0
         self._context_is_the_limit = False
         """The context leaves the latest segment less room than the request's own limit does."""
 
     @property
     def usage(self) -> Usage:
         """The tokens so far. It can be read at any time."""
-        output = 0
-        reasoning = 0
-        for segment in self.started:
-            counts = segment.counts()
-            output += counts.output
-            reasoning += counts.reasoning
-        return Usage(self._encoded.first.length, self.cached_tokens or 0, output, reasoning)
-
-    @property
-    def cached_tokens(self) -> int | None:
-        """How much of the prompt the engine had cached, by the first segment that was told. None if none was."""
-        for segment in self.started:
-            cached = segment.cached_tokens
-            if cached is not None:
-                return min(cached, self._encoded.first.length)
-        return None
+        running = self._running.counts() if self._running else _NO_TOKENS
+        return Usage(
+            input=self._encoded.first.length,
+            cached=self.cached_tokens or 0,
+            output=self._output_tokens + running.output,
+            reasoning=self._reasoning_tokens + running.reasoning,
+        )
 
     @property
     def reasoning(self) -> str:
@@ -83,7 +84,10 @@ class Generation:
 
     @property
     def calls(self) -> list[CallRecord]:
-        return [call for segment in self.started for call in segment.calls]
+        calls: list[CallRecord] = []
+        for segment in self.started:
+            calls += segment.calls
+        return calls
 
     def segments(self) -> Iterator[Segment]:
         try:
@@ -92,41 +96,41 @@ class Generation:
             self.finish = Finish("length", context_is_full=self._context_is_the_limit)
             return
         calls = self.calls
-        if not any(call.end.outcome == "cut_off" for call in calls):
+        # Only the last call can be cut off, since that ends the output.
+        if not (calls and calls[-1].end.outcome == "cut_off"):
             stops = last.steered.filter.stops if last.steered else None
             self.finish = Finish("tool_calls" if calls else "stop", stops.matched if stops else None)
 
     def _answer(self) -> Segments:
         plan = self._plan
-        if plan.reasons_apart and plan.thinking_budget != 0:
+        request = plan.request
+        reasons_apart = plan.reasons_apart
+        if reasons_apart and plan.thinking_budget != 0:
             segment = yield from self._write("reasoning", plan.opening, plan.start)
             if self.calls:
                 return segment
-        if plan.forces_call or self._wants_allowed_call():
+            if segment.dropped_call:
+                return (yield from self._force_call())
+        if plan.forces_call:
             return (yield from self._force_call())
-        constraint = JsonSchema(plan.request.schema.json) if plan.request.schema else plan.request.constraint
+        constraint = JsonSchema(request.schema.json) if request.schema else request.constraint
         if constraint:
             return (yield from self._fit_format(constraint))
-        if plan.reasons_apart:
-            segment = yield from self._write("answer", self._so_far().through_text(), "content")
+        if reasons_apart:
+            segment = yield from self._write("answer", self._so_far().through_text())
         else:
             segment = yield from self._write("answer", plan.opening, plan.start)
-        if self._wants_allowed_call() and segment.halt != "stop_string":
+        # The model meant to make a call, so it must not end with none.
+        if request.tool_choice.names and segment.dropped_call and not (self.calls or segment.halt):
             return (yield from self._force_call())
         return segment
-
-    def _wants_allowed_call(self) -> bool:
-        """Whether the model meant to make a call, but has called only tools that the request does not allow."""
-        steered = self.started[-1].steered if self.started else None
-        return steered is not None and steered.filter.dropped_call and not self.calls
 
     def _force_call(self) -> Segments:
         plan = self._plan
         tools = set(plan.tools.values())
         only_tool = tools.pop() if len(tools) == 1 else None
         if only_tool and (strict := self._strict_tools.get(only_tool)) and strict.constraint:
-            segment = yield from self._write_strict_call(strict)
-            return (yield from self._complete_calls(segment))
+            return (yield from self._with_strict_calls(self._write_strict_call(strict)))
         answer = self._so_far()
         only_name = plan.renderer.qualify(only_tool.namespace, only_tool.name) if only_tool else None
         # If the model closes the block at once or names another tool, it gets more of the call written for it.
@@ -153,10 +157,11 @@ class Generation:
         self, purpose: Purpose, pieces: list[str], start: Start = "content", prefill: Sequence[str] = ()
     ) -> Segments:
         """One segment, and those that its strict calls need."""
-        segment = yield from self._run(purpose, pieces, start, prefill)
-        return (yield from self._complete_calls(segment)) if self._strict_tools else segment
+        segments = self._run(purpose, pieces, start, prefill)
+        return self._with_strict_calls(segments) if self._strict_tools else segments
 
-    def _complete_calls(self, segment: Segment) -> Segments:
+    def _with_strict_calls(self, first: Segments) -> Segments:
+        segment = yield from first
         while steered := segment.steered:
             tool = steered.filter.strict_tool
             if tool and steered.halt == "misfit":
@@ -208,31 +213,40 @@ class Generation:
         """One engine request, for a prompt that ends in `pieces`."""
         plan = self._plan
         encoded = self._encoded
-        tail = with_own_tokens(pieces, self._tails, encoded.tokenizer) if self._tails else pieces
+        tail = with_own_tokens(pieces, self.started, encoded.tokenizer) if self.started else pieces
         prompt = encoded.first if tail == plan.first_tail else encoded.ending_in(tail)
-        used = self.usage.output if self.started else 0
-        room = self._room_after(prompt, used)
+        room = self._room_after(prompt)
         budget = plan.thinking_budget if purpose == "reasoning" else None
         step = Step(
             purpose=purpose,
+            pieces=pieces,
+            tail=tail,
             start=start,
             prefill=prefill,
             max_tokens=min(room, budget) if budget else room,
             strict_tools=self._strict_tools,
             trusts_grammars=self._trusts_grammars,
         )
-        segment = Segment(self._engine_request(step, prompt, constraint, used), step, plan, encoded.tokenizer)
+        segment = Segment(self._engine_request(step, prompt, constraint), step, plan, encoded.tokenizer)
         self.started.append(segment)
-        self._tails.append(SentTail(pieces, tail, segment))
+        self._running = segment
         yield segment
+        # Counting a long output takes time, and the caller can run this step away from its event loop.
+        counts = segment.counts()
+        self._running = None
+        self._output_tokens += counts.output
+        self._reasoning_tokens += counts.reasoning
+        if self.cached_tokens is None and segment.cached_tokens is not None:
+            self.cached_tokens = min(segment.cached_tokens, encoded.first.length)
         spent_budget = step.max_tokens == budget and not segment.calls
-        if segment.cut_short and not spent_budget:
+        if segment.end.cut_short and not (segment.halt or spent_budget):
             raise _OutOfTokensError
         return segment
 
-    def _room_after(self, prompt: Prompt, used: int) -> int:
+    def _room_after(self, prompt: Prompt) -> int:
         """How many tokens the reply may still take."""
         limit = self._plan.max_tokens
+        used = self._output_tokens
         room = max(self._encoded.context_length - prompt.length, 0)
         self._context_is_the_limit = not limit or room < limit - used
         if limit:
@@ -241,13 +255,13 @@ class Generation:
             raise _OutOfTokensError
         return room
 
-    def _engine_request(self, step: Step, prompt: Prompt, constraint: Constraint | None, used: int) -> EngineRequest:
-        options = self._options()
-        least = options.pop("min_tokens", 0) - used
+    def _engine_request(self, step: Step, prompt: Prompt, constraint: Constraint | None) -> EngineRequest:
+        options = self._options
+        least = self._min_tokens - self._output_tokens
         # A minimum bars the token that ends a request, so it suits only one that may end the whole reply.
         ends_with_arguments = step.purpose == "strict_call" and isinstance(constraint, JsonSchema)
         if least > 0 and step.purpose != "reasoning" and not ends_with_arguments:
-            options["min_tokens"] = min(least, step.max_tokens)
+            options = options | {"min_tokens": min(least, step.max_tokens)}
         stop = self._plan.dialect.reasoning_stop if step.purpose == "reasoning" else None
         return EngineRequest(
             prompt=prompt,
@@ -259,14 +273,6 @@ class Generation:
             constraint_is_optional=step.purpose == "strict_call",
             may_be_halted=needs_steering(self._plan, step),
         )
-
-    def _options(self) -> dict[str, Any]:
-        options = dict(self._plan.options)
-        if "seed" in options:
-            options["seed"] ^= self._choice
-        if self._plan.request.logprobs is not None:
-            options["logprobs"] = self._plan.request.logprobs
-        return options
 
 
 def _strict_tools(plan: Plan) -> dict[Tool, StrictTool]:

@@ -3,19 +3,15 @@
 import re
 from collections.abc import Sequence
 
-import msgspec
-
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.constraints.markup import TaggedArguments
 from seekgate_rewriters.families.dialect import OutputDialect
 from seekgate_rewriters.generation.segment import CallRecord, Segment
+from seekgate_rewriters.generation.step import Tail
 from seekgate_rewriters.parsing.parser import Start
 from seekgate_rewriters.prompt.plan import Plan
 from seekgate_rewriters.prompt.tokenizer import Tokenizer
 from seekgate_rewriters.types.marker import split_markers
-
-# What follows the conversation in a prompt: pieces to encode, and runs of the model's own ids.
-Tail = Sequence[str | list[int]]
 
 
 class AnswerSoFar:
@@ -88,29 +84,19 @@ def _spell_arguments(dialect: OutputDialect, call: CallRecord) -> list[str]:
     return pieces
 
 
-class SentTail(msgspec.Struct):
-    """The end of one segment's prompt, and the segment that continued it."""
-
-    pieces: list[str]
-    tail: Tail
-    """The same text, as it was sent."""
-    segment: Segment
-
-
-def with_own_tokens(pieces: list[str], earlier: Sequence[SentTail], tokenizer: Tokenizer) -> Tail:
+def with_own_tokens(pieces: list[str], earlier: Sequence[Segment], tokenizer: Tokenizer) -> Tail:
     """`pieces`, with the model's own ids for as far as it wrote the same text.
 
     Encoding that text again could give other tokens than the model chose and the engine has cached.
     """
     text = "".join(pieces)
-    for sent in reversed(earlier):
-        ids = sent.segment.ids
-        prefix = "".join(sent.pieces)
-        if ids and text.startswith(prefix):
-            own_ids = _ids_that_begin(text[len(prefix) :], ids, tokenizer)
+    for segment in reversed(earlier):
+        prefix = "".join(segment.step.pieces)
+        if segment.ids and text.startswith(prefix):
+            own_ids = _ids_that_begin(text[len(prefix) :], segment.ids, tokenizer)
             if own_ids:
                 own_text = b"".join(map(tokenizer.token_bytes, own_ids)).decode()
-                return [*sent.tail, own_ids, *_skip(pieces, len(prefix) + len(own_text))]
+                return [*segment.step.tail, own_ids, *_skip(pieces, len(prefix) + len(own_text))]
     return pieces
 
 

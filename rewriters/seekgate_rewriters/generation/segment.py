@@ -13,7 +13,7 @@ from seekgate_rewriters.types.engine import EngineEnd, EngineOutput, EngineReque
 from seekgate_rewriters.types.events import Arguments, CallEnd, CallStart, Event, Logprob, Reasoning, Text
 
 _NOT_ENDED = EngineEnd()
-# A halt is found by reading the output again in strides of this many characters or ids, and then one at a time.
+# A halt is found by parsing the output again, its last read in strides of this many characters or ids, then singly.
 _SEARCH_STRIDES = (512, 1)
 
 
@@ -40,6 +40,9 @@ class Segment:
         self.step = step
         self.halted = False
         """The rest of the engine's output is not wanted."""
+        self.halt: Halt | None = None
+        """Why the end of the output was left out, be it while the engine was writing or once it had finished."""
+        self.cached_tokens: int | None = None
         self.end = _NOT_ENDED
         self.output: list[str] = []
         """The model's text, unparsed."""
@@ -58,7 +61,7 @@ class Segment:
         self._text: list[str] = []
         self._open_call: CallStart | None = None
         self._arguments: list[str] = []
-        self._final_counts: TokenCounts | None = None
+        self._halting_read_length = 0
 
     @property
     def reasoning(self) -> str:
@@ -70,14 +73,9 @@ class Segment:
         return "".join(self._text)
 
     @property
-    def halt(self) -> Halt | None:
-        """Why the end of the output was left out, be it while the engine was writing or once it had finished."""
-        return self.steered.halt if self.steered else None
-
-    @property
-    def cut_short(self) -> bool:
-        """A token limit ended the output before anything else did."""
-        return self.end.cut_short and self.halt is None
+    def dropped_call(self) -> bool:
+        """The model called a tool that the request does not allow."""
+        return self.steered is not None and self.steered.filter.dropped_call
 
     @property
     def constraint_was_ignored(self) -> bool:
@@ -86,20 +84,13 @@ class Segment:
             return False
         return self.halt == "ignored_grammar" or (self.halt == "misfit" and len(self.calls) == 1)
 
-    @property
-    def cached_tokens(self) -> int | None:
-        # Whether a halted request's last usage is seen depends on how the reads fall.
-        return self.end.early_cached_tokens if self.halted else self.end.cached_tokens
-
     def counts(self) -> TokenCounts:
         """The tokens so far."""
-        if self._final_counts:
-            return self._final_counts
-        output = self._count_output()
-        counts = TokenCounts(output, min(self._count_reasoning(), output) if self._reasoning else 0)
-        if self.end is not _NOT_ENDED:
-            self._final_counts = counts
-        return counts
+        # The engine sends no usage for a request that is closed early.
+        output = self.end.output_tokens
+        if output is None or self.halted:
+            output = self._count_output()
+        return TokenCounts(output, min(self._count_reasoning(), output) if self._reasoning else 0)
 
     def feed(self, output: EngineOutput) -> list[Event]:
         if self.halted:
@@ -115,6 +106,8 @@ class Segment:
 
     def finish(self, end: EngineEnd) -> list[Event]:
         self.end = end
+        # Whether a halted request's last usage is seen depends on how the reads fall.
+        self.cached_tokens = end.early_cached_tokens if self.halted else end.cached_tokens
         if self.halted:
             return []
         parser = self._parser or self._begin(has_ids=False)
@@ -122,23 +115,26 @@ class Segment:
         if self.steered and not end.cut_short:
             events += self.steered.supply_ending("".join(self.output))
         events += parser.finish(end.cut_short)
+        if self.steered:
+            self.halt = self.steered.halt
+        if not events:
+            return events
         self._record(events)
         return self._logprobs.attach(events, held_length=0) if self._logprobs else events
 
     def _begin(self, has_ids: bool) -> Parser | SteeredParser:
+        dialect = self._plan.dialect
+        control_tokens: frozenset[str] = frozenset()
         if has_ids:
-            self._decoder = TokenDecoder(self._tokenizer, self._plan.dialect)
-        parser = self._new_parser()
+            self._decoder = TokenDecoder(self._tokenizer, dialect)
+            control_tokens = frozenset(self._decoder.markers.values())
+        # Under the answer's grammar, markup can only be part of its text.
+        tools = {} if self.step.purpose == "constrained_answer" else self._plan.tools
+        parser = dialect.parser(tools, self.step.start, control_tokens)
         if self.request.may_be_halted:
             self.steered = SteeredParser(parser, self._plan, self.step)
         self._parser = self.steered or parser
         return self._parser
-
-    def _new_parser(self) -> Parser:
-        # Under the answer's grammar, markup can only be part of its text.
-        tools = {} if self.step.purpose == "constrained_answer" else self._plan.tools
-        control_tokens = frozenset(self._decoder.markers.values() if self._decoder else ())
-        return self._plan.dialect.parser(tools, self.step.start, control_tokens)
 
     def _read(self, parser: Parser | SteeredParser, text: str, ids: list[int] | None) -> list[Event]:
         if ids and self._decoder:
@@ -153,6 +149,8 @@ class Segment:
         self._record(events)
         if self.steered and self.steered.halt:
             self.halted = True
+            self.halt = self.steered.halt
+            self._halting_read_length = len(ids or text)
         return events
 
     def _feed_each_token(
@@ -187,9 +185,6 @@ class Segment:
                 self.calls.append(CallRecord(self._open_call, event, "".join(self._arguments)))
 
     def _count_output(self) -> int:
-        if not self.halted and self.end.output_tokens is not None:
-            return self.end.output_tokens
-        # The engine sends no usage for a request that is closed early.
         written = self.ids or "".join(self.output)
         if self.halted:
             written = written[: self._length_at_halt(written)]
@@ -197,8 +192,10 @@ class Segment:
 
     def _length_at_halt(self, written: str | list[int]) -> int:
         """How much of the output it took to halt. What the last read held beyond that is a matter of chance."""
-        position = 0
+        position = len(written) - self._halting_read_length
         for stride in _SEARCH_STRIDES:
+            if stride >= self._halting_read_length:
+                continue
             replay = Segment(self.request, self.step, self._plan, self._tokenizer)
             replay.feed(_as_output(written[:position]))
             while position < len(written):
@@ -209,7 +206,7 @@ class Segment:
         return position + 1
 
     def _count_reasoning(self) -> int:
-        reasoning = self.reasoning
+        reasoning = "".join(self._reasoning)
         exact = count_tokens_of(reasoning, self.ids, self._tokenizer) if self.ids else None
         return exact or len(self._tokenizer.encode_output(reasoning))
 

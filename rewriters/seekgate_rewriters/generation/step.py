@@ -30,11 +30,18 @@ Halt = Literal[
     "padding",  # The model wrote only whitespace, which a JSON grammar allows without end.
 ]
 
+# What follows the conversation in a prompt: pieces to encode, and runs of the model's own ids.
+Tail = Sequence[str | list[int]]
+
 
 class Step(msgspec.Struct, gc=False):
-    """How one segment's output is to be read."""
+    """How one segment's prompt ends, and how its output is to be read."""
 
     purpose: Purpose
+    pieces: list[str]
+    """What follows the conversation in the prompt."""
+    tail: Tail
+    """The same text, as it is sent."""
     start: Start
     prefill: Sequence[str]
     """Markup at the end of the prompt, which the parser must see before the output."""

@@ -9,10 +9,13 @@ class StopStrings:
         self.held = ""
         """The end of the text so far, which could be the start of a stop string."""
         self._stops = stops
+        self._first_characters = {stop[0] for stop in stops}
 
     def feed(self, piece: str) -> str:
         """The text that is now known to come before any stop string."""
         text = self.held + piece
+        if self._first_characters.isdisjoint(text):
+            return text
         found = [stop for stop in self._stops if stop in text]
         if found:
             # The one that ends first wins, as it would have if the text had come a character at a time.

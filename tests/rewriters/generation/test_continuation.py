@@ -255,11 +255,12 @@ def test_the_cached_count_is_unknown_after_a_halt_until_a_later_segment_has_it()
 
 def test_a_cached_count_that_came_early_outlives_a_halt():
     generation = start(ASK | NO_THINKING | {"stop": ["two"]})
-    segment = next(generation.segments())
+    segments = generation.segments()
+    segment = next(segments)
     assert segment.request.may_be_halted
     segment.feed(EngineOutput("one two"))
     segment.finish(EngineEnd(cached_tokens=3, early_cached_tokens=3))
-    assert generation.usage.cached == 3
+    assert (list(segments), generation.usage.cached) == ([], 3)
 
 
 def test_usage_can_be_read_while_the_engine_writes():

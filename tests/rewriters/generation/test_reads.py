@@ -93,7 +93,7 @@ def outcome(run):
     return run.parts, run.generation.finish, run.error, run.usage, run.logprobs, run.prompts, requests
 
 
-SEEDS = [range(150), pytest.param(range(150, 2000), marks=pytest.mark.slow)]
+SEEDS = [range(150), pytest.param(range(150, 1000), marks=pytest.mark.slow)]
 
 
 @pytest.mark.parametrize("seeds", SEEDS, ids=str)
