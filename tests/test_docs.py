@@ -12,10 +12,11 @@ from seekgate.telemetry.metrics import Metrics
 from seekgate_rewriters import PROFILES, Cache
 from seekgate_rewriters.types.rewrite import Rewrite
 from tests.rewriters.rig import SHELL, offer, prompt
+from tests.support.checkpoints import checkpoint
 from tests.support.proxy import SEEKGATE
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def page(name):
@@ -33,8 +34,16 @@ def output_of(*command):
 
 @pytest.mark.parametrize("file", PAGES, ids=lambda file: file.name)
 def test_links_lead_somewhere(file):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", file.read_text("utf-8"))
-    assert [link for link in links if not (file.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", file.read_text("utf-8"))
+    for path, anchor in links:
+        target = file.parent / path if path else file
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def anchors(file):
+    headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_every_flag_in_a_command_exists():
@@ -63,9 +72,12 @@ def test_the_render_example():
     assert output_of("/bin/sh", "-c", command) == blocks("docs/quickstart.md", "text")[-1]
 
 
-def test_the_library_example():
-    (program,) = blocks("docs/architecture.md", "python")
-    assert output_of(sys.executable, "-c", program) == blocks("docs/architecture.md", "text")[-1]
+@pytest.mark.parametrize("at", range(3), ids=["render", "encode", "parse"])
+def test_the_library_examples(at, tmp_path, monkeypatch):
+    (tmp_path / "DeepSeek-V4-Flash-0731").symlink_to(checkpoint("v4-0731"))
+    monkeypatch.chdir(tmp_path)
+    program = blocks("docs/library.md", "python")[at]
+    assert output_of(sys.executable, "-c", program) == blocks("docs/library.md", "text")[at]
 
 
 def test_the_sdk_example_against_the_demo():

@@ -69,6 +69,8 @@ class GenerationHandler:
         self._engine = routed.model.engine
         self._storage = routed.storage
         self._plan = plan
+        self._written = 0
+        """The characters of all the finished segments."""
         self._prefill_only = plan.request.prefill_only
         self._generations = generations
         context.record.generations = generations
@@ -80,11 +82,12 @@ class GenerationHandler:
     async def run(self) -> web.StreamResponse:
         try:
             await (self._generate(0) if len(self._generations) == 1 else self._generate_all())
+            usage = await run_sized(self._written, self._count_usage)
         except BaseException as error:
             if self._context.record.first_event_at is not None or not _was_turned_away(error):
-                self._record_usage()
+                self._record_usage(self._count_usage())
             raise
-        usage = self._record_usage()
+        self._record_usage(usage)
         await self._storage.save(self._writer, self._accumulators, self._generations, usage)
         if self._plan.request.logprobs is not None or len(self._generations) > 1:
             return await self._finish_in_pieces(usage)
@@ -115,13 +118,12 @@ class GenerationHandler:
         generation = self._generations[choice]
         segments = generation.segments()
         prefix_size = sum(map(len, self._plan.opening))
-        written = 0
         # Moving to the next segment tokenizes the answer so far.
-        while segment := await run_sized(prefix_size + written, partial(next, segments, None)):
-            if written:
+        while segment := await run_sized(prefix_size + self._written, partial(next, segments, None)):
+            if self._written:
                 self._flush()
             await self._run_segment(choice, segment)
-            written += sum(map(len, segment.output))
+            self._written += sum(map(len, segment.output))
         self._send(choice, [generation.finish])
 
     async def _run_segment(self, choice: int, segment: Segment) -> None:
@@ -164,16 +166,19 @@ class GenerationHandler:
         if self._stream:
             self._stream.write(b"")
 
-    def _record_usage(self) -> Usage:
+    def _count_usage(self) -> Usage:
         """The prompt counts once, and every choice's output."""
-        each = [generation.usage for generation in self._generations]
-        output = sum([usage.output for usage in each])
-        reasoning = sum([usage.reasoning for usage in each])
-        usage = Usage(each[0].input, each[0].cached, output, reasoning)
+        first, *others = [generation.usage for generation in self._generations]
+        if not others:
+            return first
+        output = first.output + sum(usage.output for usage in others)
+        reasoning = first.reasoning + sum(usage.reasoning for usage in others)
+        return Usage(first.input, first.cached, output, reasoning)
+
+    def _record_usage(self, usage: Usage) -> None:
         record = self._context.record
         record.usage = usage
         record.cached_is_known = self._generations[0].cached_tokens is not None
-        return usage
 
 
 def _was_turned_away(error: BaseException) -> bool:

@@ -129,7 +129,7 @@ def random_responses(rng, profile):
 
 @dataclass(frozen=True)
 class Difference:
-    name: str  # of its row in docs/apis.md
+    name: str  # of its row in docs/deepseek-recipe.md
     api: object
     fields: dict
     ours: str  # a pattern in each side's prompt
