@@ -6,6 +6,7 @@ from functools import partial
 
 from aiohttp import web
 
+from seekgate.engines.errors import TooManyImagesError
 from seekgate.engines.stream import CompletionStream
 from seekgate.server.context import RequestContext
 from seekgate.server.forwarded import engine_headers
@@ -24,13 +25,16 @@ from seekgate_rewriters.types.events import Event, Finish, Usage
 
 async def generate(context: RequestContext, services: Services) -> web.StreamResponse:
     routed = await read_request(context, services, generates=True)
-    try:
-        return await _answer(context, services, routed)
-    except ImageRefusedError:
-        if context.http.has_started:
-            raise
-    # The agent would send the same image with every turn, so a refusal would end its conversation for good.
-    return await _answer(context, services, routed.without_images())
+    while True:
+        try:
+            return await _answer(context, services, routed)
+        except ImageRefusedError as refusal:
+            sent = len(context.record.prompt.images) if context.record.prompt else 0
+            if context.http.has_started or not sent:
+                raise
+            # The agent would send the same images with every turn, so a refusal would end its conversation for good.
+            limit = refusal.limit if isinstance(refusal, TooManyImagesError) and refusal.limit < sent else 0
+            routed = routed.with_image_limit(limit)
 
 
 async def _answer(context: RequestContext, services: Services, routed: RoutedRequest) -> web.StreamResponse:

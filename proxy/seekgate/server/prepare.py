@@ -27,8 +27,10 @@ class RoutedRequest:
     planning_size: int
     """For `run_sized`: the work of laying out its prompt."""
 
-    def without_images(self) -> "RoutedRequest":
-        profile = replace(self.model.profile, vision=None)
+    def with_image_limit(self, limit: int) -> "RoutedRequest":
+        """The newest images are kept, and the others become placeholders."""
+        vision = self.model.profile.vision
+        profile = replace(self.model.profile, vision=replace(vision, max_images=limit) if vision and limit else None)
         return replace(self, model=replace(self.model, profile=profile))
 
 

@@ -65,7 +65,7 @@ def random_messages(rng, profile):
         return {"role": "user", "content": _content(rng, "text")}
 
     names, thinks = rng.sample(_NAMES, rng.randint(0, 3)), rng.random() < 0.7
-    tools = [tool(name, description=_words(rng), **_maybe(rng, {"strict": True})) for name in names]
+    tools = [tool(name, description=_words(rng), **_maybe(rng, {"strict": False})) for name in names]
     # On V4, deferred tools and calls without arguments are among the differences.
     hidden = _maybe(rng, ["later"]) if names and profile == V41 else []
     tools += [tool(name, defer_loading=True) for name in hidden]

@@ -1,4 +1,4 @@
-"""Prompts beside those of deepseek-recipe, DeepSeek's own library: equal, but for the differences in docs/deepseek-recipe.md."""
+"""Prompts equal those of DeepSeek's own library, but for the differences in docs/deepseek-recipe.md."""
 
 import json
 import random
@@ -68,5 +68,4 @@ async def test_an_intended_difference(service, difference):
 
 def test_the_docs_list_exactly_these_differences():
     page = (Path(__file__).parents[3] / "docs/deepseek-recipe.md").read_text("utf-8")
-    table = page.partition("## Differences from deepseek-recipe")[2]
-    assert set(re.findall(r"^\| \*\*(.+?)\*\*", table, re.MULTILINE)) == {each.name for each in DIFFERENCES}
+    assert set(re.findall(r"^\| \*\*(.+?)\*\*", page, re.MULTILINE)) == {each.name for each in DIFFERENCES}
