@@ -9,8 +9,8 @@ from datetime import datetime
 import pytest
 
 from seekgate_rewriters import Checkpoint
-from seekgate_rewriters.errors import BadRequestError, SetupError
-from seekgate_rewriters.families.templated import renderer, sandbox, turns
+from seekgate_rewriters.errors import BadRequestError, SetupError, TooLargeError
+from seekgate_rewriters.families.templated import frame, sandbox, turns
 from tests.rewriters.rig import SHELL, offer
 from tests.rewriters.templated.conversations import (
     TOOLS,
@@ -65,7 +65,7 @@ class TestEachFamily:
         found = model(family=family).renderer
         assert found.dialect.name == family
         assert set(found.dialect.end_tokens) == set(FAMILIES[family].ends.split())
-        assert not found.runs_template
+        assert found.turns
 
     def test_no_message_is_lost(self, family):
         for seed in range(15):
@@ -274,19 +274,32 @@ class TestTurns:
         ],
     )
     def test_a_template_whose_turns_depend_on_each_other_runs_whole(self, text):
-        assert model(chatml(text + "{{ m.content }}"), output_grammar="v4").renderer.runs_template
+        assert model(chatml(text + "{{ m.content }}"), output_grammar="v4").renderer.turns is None
 
     def test_a_whole_rendering_has_the_ids_of_its_text(self):
         numbered = model(chatml("{{ loop.index }}{{ m.content }}"))
         request = {"messages": unruly_agent(3).messages}
         assert numbered.ids(request) == list(numbered.tokenizer.encode_output(numbered.prompt(request)))
 
+    def test_only_a_request_that_may_need_the_whole_template_is_slow(self):
+        def is_slow(*turns, **rest):
+            return model().renderer.is_slow_for(model().plan(body(*turns, **rest)).request)
+
+        assert not is_slow(HI, calling("a"), result("a"), chat_template_kwargs={"enable_thinking": True})
+        assert is_slow(("system", "A"), calling("a"), result("a"))
+        assert is_slow(HI, ("assistant", "Yes"))
+
+    @pytest.mark.parametrize("turns", [[HI] * 1001, [("system", "A")] * 10_001])
+    def test_too_many_messages_for_one_run_are_refused(self, turns):
+        with pytest.raises(TooLargeError, match="at most"):
+            model().ids(body(*turns))
+
     def test_a_printed_date_is_never_stale(self, monkeypatch):
         dated = model(family="gpt-oss")
         for day in (1, 2):
             clock = type("Clock", (), {"now": staticmethod(lambda day=day: datetime(2030, 5, day))})
             monkeypatch.setattr(turns, "datetime", clock)
-            monkeypatch.setattr(renderer, "datetime", clock)
+            monkeypatch.setattr(frame, "datetime", clock)
             assert f"2030-05-0{day}" in dated.tokenizer.decode(dated.ids(body(HI)))
 
 

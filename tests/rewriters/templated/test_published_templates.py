@@ -47,7 +47,7 @@ def test_the_grammar_is_found(name, folder):
 
 
 def test_it_runs_on_unseen_turns_only(name, folder):
-    assert served(folder).renderer.runs_template == (name == "smollm3")
+    assert (served(folder).renderer.turns is None) == (name == "smollm3")
 
 
 def test_who_opens_the_reasoning(name, folder):

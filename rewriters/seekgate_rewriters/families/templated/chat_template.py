@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.constraints.markup import JsonArguments
+from seekgate_rewriters.errors import TooLargeError
 from seekgate_rewriters.families.renderer import Renderer
 from seekgate_rewriters.families.templated.control_tokens import ControlTokens, find_tracers, tracer
 from seekgate_rewriters.families.templated.rules import TemplateRules
@@ -54,29 +55,24 @@ class ChatTemplate(Renderer):
         return writer.tools_section(tools) if writer and not self.lists_tools else []
 
     def render(self, messages: Sequence[Message], inputs: Inputs) -> str:
-        entries = [self._entry(message) for message in messages]
-        if sections := self.sections(inputs.tools, inputs.schema):
-            entries[0]["content"] += self.control_tokens.guard_pieces(sections)
         variables = self.named_tokens | inputs.variables
-        variables |= {
-            "tools": self._listed(inputs.tools),
-            "documents": None,
-            "add_generation_prompt": inputs.opens_turn,
-        }
+        variables["tools"] = self._listed(inputs.tools)
+        variables["documents"] = None
+        variables["add_generation_prompt"] = inputs.opens_turn
+        texts = [self.control_tokens.guard(message.text) for message in messages]
+        if sections := self.sections(inputs.tools, inputs.schema):
+            texts[0] += self.control_tokens.guard_pieces(sections)
 
         # Many templates cut reasoning out of an answer's text, so they are shown its tags. Where one prints such a
         # text instead, the tags must not be tokens, and it runs again with them guarded.
         shown = self._with_reasoning_tags(messages)
         while True:
-            variables["messages"] = [
-                entry | {"content": tracer(at) + shown[at]} if at in shown else entry
-                for at, entry in enumerate(entries)
-            ]
+            variables["messages"] = [self._entry(m, shown.get(at, texts[at])) for at, m in enumerate(messages)]
             rendered = self.program.run(variables, inputs.now)
-            printed = shown and find_tracers(rendered) & shown.keys()
+            printed = find_tracers(rendered) & shown.keys() if shown else None
             if not printed:
                 return rendered
-            shown = {at: content for at, content in shown.items() if at not in printed}
+            shown = {at: text for at, text in shown.items() if at not in printed}
 
     def _listed(self, tools: tuple[Tool, ...]) -> list[dict[str, Any]] | None:
         if not (tools and self.lists_tools):
@@ -84,9 +80,9 @@ class ChatTemplate(Renderer):
         functions = [jsontext.read_object(self.define(tool)) for tool in tools]
         return [{"type": "function", "function": self.control_tokens.guard_json(function)} for function in functions]
 
-    def _entry(self, message: Message) -> dict[str, Any]:
+    def _entry(self, message: Message, guarded_text: str) -> dict[str, Any]:
         guard = self.control_tokens.guard
-        entry: dict[str, Any] = {"role": message.role, "content": guard(message.text)}
+        entry: dict[str, Any] = {"role": message.role, "content": guarded_text}
         if message.reasoning:
             reasoning = guard(message.reasoning)
             entry |= {"reasoning_content": reasoning, "thinking": reasoning}
@@ -131,5 +127,11 @@ class ChatTemplate(Renderer):
             if message.role == "assistant" and stop in message.text:
                 opener = self.dialect.open_reasoning()[0]
                 reasoning, _, answer = message.text.partition(stop)
-                contents[at] = opener + guard(reasoning.rpartition(opener)[2]) + stop + guard(answer)
+                contents[at] = tracer(at) + opener + guard(reasoning.rpartition(opener)[2]) + stop + guard(answer)
         return contents
+
+
+def refuse_past(limit: int, messages: Sequence[Message], where: str) -> None:
+    """Some templates, Gemma's and gpt-oss's among them, take time by the square of what they are given at once."""
+    if len(messages) + sum([len(message.calls) for message in messages]) > limit:
+        raise TooLargeError(f"the model's chat template takes at most {limit} messages and calls {where}")

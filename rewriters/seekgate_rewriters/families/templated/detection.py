@@ -6,11 +6,11 @@ from dataclasses import replace
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.constraints.markup import JsonArguments
 from seekgate_rewriters.families.dialect import OutputDialect
+from seekgate_rewriters.families.templated.frame import common_start
 from seekgate_rewriters.families.templated.probing import rendering
 from seekgate_rewriters.families.templated.renderer import TemplateRenderer
 from seekgate_rewriters.families.templated.rules import Grammar
 from seekgate_rewriters.families.templated.stubs import ANSWER, ARGUMENTS, CALL, QUESTION, RESULT, SYSTEM, TOOL
-from seekgate_rewriters.families.templated.turns import common_start
 from seekgate_rewriters.types.conversation import Conversation
 from seekgate_rewriters.types.events import Arguments, CallEnd, CallStart
 

@@ -6,14 +6,16 @@ from typing import Any, Literal
 
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.families.renderer import Layout, unit
-from seekgate_rewriters.families.templated.chat_template import ChatTemplate, Inputs
+from seekgate_rewriters.families.templated.chat_template import ChatTemplate, Inputs, refuse_past
 from seekgate_rewriters.families.templated.rules import Step
-from seekgate_rewriters.families.templated.turns import CutPrompt, TurnCutter
+from seekgate_rewriters.families.templated.turns import CutPrompt, TurnCutter, find_first_question
 from seekgate_rewriters.types.conversation import Conversation, Effort
+from seekgate_rewriters.types.request import Request
 from seekgate_rewriters.types.rewrite import Rewrite
 
 THINKING_SWITCHES = "thinking", "enable_thinking"
 _EFFORT = "reasoning_effort"
+_MAX_WHOLE_LENGTH = 10_000
 
 # When the model opens its reasoning itself, unless the prompt has opened or closed it.
 # "on" and "off": when thinking is switched on, which it is, or is not, if nobody says.
@@ -33,6 +35,13 @@ class TemplateRenderer(ChatTemplate):
     strip_before: frozenset[str] = frozenset()
     turns: TurnCutter | None = None
     """None if the template must run on the whole conversation."""
+
+    def is_slow_for(self, request: Request) -> bool:
+        messages = request.messages
+        if self.turns is None or find_first_question(messages) is None:
+            return True
+        ends_in_answer = messages[-1].role == "assistant" and not request.continues
+        return ends_in_answer or not self.variables.isdisjoint(request.template_variables.keys() - THINKING_SWITCHES)
 
     def lay_out(self, conversation: Conversation) -> Layout:
         rewrites: set[Rewrite] = set()
@@ -71,6 +80,7 @@ class TemplateRenderer(ChatTemplate):
         }
 
     def _cut_whole(self, conversation: Conversation, variables: dict[str, Any]) -> CutPrompt:
+        refuse_past(_MAX_WHOLE_LENGTH, conversation.messages, "in this conversation")
         inputs = Inputs(variables=variables, now=datetime.now(), tools=conversation.tools, schema=conversation.schema)
         rendered = self.render(conversation.messages, inputs)
         opening = self.control_tokens.from_last_token(rendered)

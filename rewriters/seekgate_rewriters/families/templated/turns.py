@@ -8,7 +8,7 @@ That is a guess about how a template works, so `proof.py` checks it at start-up.
 import json
 from datetime import datetime
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,14 +16,14 @@ import msgspec
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.families.renderer import RenderUnit, unit
-from seekgate_rewriters.families.templated import stubs
-from seekgate_rewriters.families.templated.chat_template import ChatTemplate, Inputs
-from seekgate_rewriters.types.conversation import Conversation, Message, OutputSchema, Tool, ToolCall
+from seekgate_rewriters.families.templated.chat_template import ChatTemplate, refuse_past
+from seekgate_rewriters.families.templated.frame import Frame, Later, ends_in_models_turn
+from seekgate_rewriters.types.conversation import Conversation, Message, OutputSchema, Tool
 
 # Variables are part of every turn's key, so large ones are cheaper with the whole template.
 _MAX_VARIABLES_LENGTH = 4096
 _MAX_FRAMES = 64
-_BARE_CALL = Message("assistant", calls=(ToolCall(stubs.TOOL_CALL.id, stubs.TOOL.name, "{}"),))
+_MAX_TURN_LENGTH = 1000
 
 
 class CutPrompt(NamedTuple):
@@ -41,21 +41,6 @@ class _Settings(msgspec.Struct, frozen=True, cache_hash=True, array_like=True):
     printed_time: str
 
 
-class _Later(msgspec.Struct, frozen=True, cache_hash=True, array_like=True):
-    """What follows a turn. Templates drop the reasoning before a question, or before an answer without calls."""
-
-    question: bool
-    answer: bool
-
-    def stubs(self) -> list[Message]:
-        turn = stubs.ANSWER if self.answer else _BARE_CALL
-        return [turn, stubs.QUESTION] if self.question else [turn]
-
-
-_NOTHING_LATER = _Later(question=False, answer=False)
-_ALL_LATER = [_Later(question, answer) for question in (False, True) for answer in (False, True)]
-
-
 class TurnCutter:
     """Cuts a conversation into units that each run the template once."""
 
@@ -66,7 +51,7 @@ class TurnCutter:
     def cut(self, conversation: Conversation, variables: dict[str, Any]) -> CutPrompt | None:
         """None for the rare conversation that needs the whole template."""
         messages = conversation.messages
-        first_question = next((at for at, message in enumerate(messages) if message.role == "user"), None)
+        first_question = find_first_question(messages)
         settings = _Settings(jsontext.dumps(variables), self._template.program.printed_time(datetime.now()))
         if first_question is None or len(settings.variables) > _MAX_VARIABLES_LENGTH:
             return None
@@ -77,134 +62,57 @@ class TurnCutter:
         except BadRequestError:
             # With these variables the template refuses the stubs, or prints them in a way that cannot be cut off.
             return None
-        if opening is None or any(message.calls for message in head):
+        if opening is None:
             return None
-        units = self._turn_units(messages, first_question, settings, frame.runs_on)
+        units = self._turn_units(messages[first_question:], settings, frame.runs_on)
         return CutPrompt([unit(self._head, settings, head, conversation.tools, conversation.schema), *units], opening)
 
-    def _turn_units(self, messages: list[Message], start: int, settings: _Settings, runs_on: bool) -> list[RenderUnit]:
-        """Goes backwards, since a turn's text depends on what follows it."""
-        render_turn = self._turn
+    def _turn_units(self, messages: list[Message], settings: _Settings, runs_on: bool) -> list[RenderUnit]:
+        """`messages` starts with a question."""
+        starts = [0]
+        without_header = set()
+        last_question = 0
+        last_answer = 0
+        for at, message in enumerate(messages):
+            if message.role == "user":
+                last_question = at
+            elif message.role == "assistant":
+                if not message.calls:
+                    last_answer = at
+                if not (runs_on and ends_in_models_turn(messages, at)):
+                    starts.append(at)
+                # With no header, only a message with calls is sure to begin with a token.
+                elif message.calls:
+                    starts.append(at)
+                    without_header.add(at)
+
         units = []
-        end = len(messages)
-        later = _NOTHING_LATER
-        after_turn = later
-        for at in range(end - 1, start, -1):
-            message = messages[at]
-            if message.role == "assistant":
-                continues = runs_on and _ends_in_models_turn(messages, at)
-                # With no header, only calls are sure to begin with a token.
-                if message.calls or not continues:
-                    units.append(unit(render_turn, settings, after_turn, continues, tuple(messages[at:end])))
-                    end = at
-                if not (message.calls or later.answer):
-                    later = _Later(later.question, answer=True)
-                if end == at:
-                    after_turn = later
-            elif message.role == "user" and not later.question:
-                later = _Later(question=True, answer=later.answer)
-        units.append(unit(render_turn, settings, after_turn, False, tuple(messages[start:end])))
-        units.reverse()
+        for start, end in pairwise([*starts, len(messages)]):
+            later = Later(question=last_question >= end, answer=last_answer >= end)
+            units.append(unit(self._turn, settings, later, start in without_header, tuple(messages[start:end])))
         return units
 
-    def _make_frame(self, settings: _Settings) -> "_Frame":
-        return _Frame(self._template, json.loads(settings.variables))
+    def _make_frame(self, settings: _Settings) -> Frame:
+        return Frame(self._template, json.loads(settings.variables))
 
     def _head(
         self, settings: _Settings, head: tuple[Message, ...], tools: tuple[Tool, ...], schema: OutputSchema | None
     ) -> list[str]:
+        refuse_past(_MAX_TURN_LENGTH, head, "before the first question")
         return self._template.control_tokens.split(self._frame(settings).head(head, tools, schema))
 
-    def _turn(self, settings: _Settings, later: _Later, continues: bool, turn: tuple[Message, ...]) -> list[str]:
+    def _turn(self, settings: _Settings, later: Later, without_header: bool, turn: tuple[Message, ...]) -> list[str]:
+        refuse_past(_MAX_TURN_LENGTH, turn, "in one turn")
         frame = self._frame(settings)
         text = frame.turn(list(turn), later)
-        return self._template.control_tokens.split(text.removeprefix(frame.header) if continues else text)
+        return self._template.control_tokens.split(text.removeprefix(frame.header) if without_header else text)
 
 
-class _Frame:
-    """What the template prints for the stubs, under one set of variables and on one date."""
-
-    def __init__(self, template: ChatTemplate, variables: dict[str, Any]) -> None:
-        self._template = template
-        self._inputs = Inputs(variables=variables, now=datetime.now())
-        self._before_question = self.head((), (), None)
-        unopened = Inputs(variables=variables, now=self._inputs.now, opens_turn=False)
-        self._before_turn = template.render([stubs.QUESTION], unopened)
-        self._after_turn = {
-            later: self._render([stubs.QUESTION, *later.stubs()]).removeprefix(self._before_turn)
-            for later in _ALL_LATER
-        }
-        self._openings: dict[tuple[Message, ...], str | None] = {}
-
-        bare_call = self._after_turn[_NOTHING_LATER]
-        self.header = common_start(bare_call, self._after_turn[_Later(question=False, answer=True)])
-        # Gemma's model stays in one turn from a question to its answer, so only the first message has a header.
-        self.runs_on = not self._render([stubs.QUESTION, _BARE_CALL, stubs.RESULT, _BARE_CALL]).endswith(bare_call)
-
-    def head(self, head: tuple[Message, ...], tools: tuple[Tool, ...], schema: OutputSchema | None) -> str:
-        """The prompt up to the last token before the first question."""
-        inputs = Inputs(variables=self._inputs.variables, now=self._inputs.now, tools=tools, schema=schema)
-        before = self._template.render([*head, stubs.QUESTION], inputs).rpartition(stubs.QUESTION.text)[0]
-        return before.removesuffix(self._template.control_tokens.from_last_token(before))
-
-    def turn(self, turn: list[Message], later: _Later) -> str:
-        """The text of a turn, or of what lies between the head and the first turn."""
-        after = self._after_turn[later]
-        if self.runs_on and _ends_in_models_turn(turn, len(turn)):
-            after = after.removeprefix(self.header)
-        text = self._without_start([*turn, *later.stubs()])
-        if text is None or not text.endswith(after):
-            raise BadRequestError("the model's chat template cannot render them turn by turn", "messages")
-        return text.removesuffix(after)
-
-    def opening_after(self, messages: list[Message]) -> str | None:
-        """What follows the last turn. None if the template prints that turn in another way for being the last."""
-        outline = _outline_of_last_turn(messages)
-        if outline not in self._openings:
-            whole = self._without_start(list(outline)) or ""
-            turn = self.turn(list(outline), _NOTHING_LATER)
-            self._openings[outline] = whole.removeprefix(turn) if whole.startswith(turn) else None
-        return self._openings[outline]
-
-    def _without_start(self, messages: list[Message]) -> str | None:
-        if messages[0].role == "user":
-            start = self._before_question
-            text = self._render(messages)
-        else:
-            start = self._before_turn
-            text = self._render([stubs.QUESTION, *messages])
-        return text.removeprefix(start) if text.startswith(start) else None
-
-    def _render(self, messages: list[Message]) -> str:
-        return self._template.render(messages, self._inputs)
-
-
-def common_start(one: str, other: str) -> str:
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
-    return one[: len(list(pairs))]
-
-
-def _ends_in_models_turn(messages: list[Message], end: int) -> bool:
-    at = end - 1
-    while messages[at].role == "tool":
-        at -= 1
-    return messages[at].role == "assistant"
-
-
-def _outline_of_last_turn(messages: list[Message]) -> tuple[Message, ...]:
-    """Stubs for the turn's first, second and last message. `messages` starts with a question."""
-    start = len(messages) - 1
-    while start and messages[start].role != "assistant":
-        start -= 1
-    places = sorted({start, min(start + 1, len(messages) - 1), len(messages) - 1})
-    return tuple([_stub_for(messages[at]) for at in places])
-
-
-def _stub_for(message: Message) -> Message:
-    return Message(
-        message.role,
-        "Stub text" if message.text.strip() else "",
-        "Stub reasoning" if message.reasoning else "",
-        _BARE_CALL.calls if message.calls else (),
-        stubs.TOOL_CALL.id if message.role == "tool" else "",
-    )
+def find_first_question(messages: list[Message]) -> int | None:
+    """None also if calls come before it, since their text may depend on what follows."""
+    for at, message in enumerate(messages):
+        if message.calls:
+            break
+        if message.role == "user":
+            return at
+    return None
