@@ -5,7 +5,6 @@ import os
 import re
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 from aiohttp import web
 
@@ -18,7 +17,7 @@ from seekgate.server.replies import Replier
 from seekgate.settings.schema import Settings
 from seekgate.telemetry.record import RequestRecord
 from seekgate.transport.budget import MemoryBudget
-from seekgate.transport.request_body import RequestBody
+from seekgate.transport.request_body import NO_MEMORY, RequestBody
 from seekgate.transport.response import ResponseWriter
 from seekgate_rewriters.apis.shared.base import Api
 from seekgate_rewriters.errors import BadRequestError, RequestError, UnavailableError
@@ -30,9 +29,6 @@ Handler = Callable[["RequestContext"], Awaitable[web.StreamResponse]]
 
 class RequestContext(Replier):
     """Who is asking and for what, the ways to reply, and what the request holds until `close`."""
-
-    writer: Any
-    on_tick: Any
 
     def __init__(
         self,
@@ -65,6 +61,10 @@ class RequestContext(Replier):
         body = await self._body.read()
         self.record.body_read_at = time.monotonic()
         return body
+
+    async def reserve_for_stored(self, size: int) -> None:
+        """Gets the memory for stored items, which count as part of the body."""
+        await self._body.extend(size)
 
     def route(self, models: ModelRegistry, name: str) -> ServedModel:
         """The model that `name` means, if this client may use it."""
@@ -111,7 +111,7 @@ class RequestContext(Replier):
         if self._body.upload_seconds > settings.idle_timeout:
             self.interrupt(BadRequestError("the request's body did not arrive in time"))
         elif self._body.waiting_seconds > settings.first_token_timeout:
-            self.interrupt(UnavailableError("the proxy is overloaded: other requests hold all of requests_mib"))
+            self.interrupt(UnavailableError(NO_MEMORY))
         elif self.http.stalled_seconds > settings.idle_timeout:
             self.http.transport.abort()
         self._keep_alive(settings.keep_alive_interval)
@@ -119,7 +119,6 @@ class RequestContext(Replier):
     def close(self) -> None:
         self._admission.give_back(self.client, self._places)
         self._body.release()
-        self.on_tick = None
         if self.stream:
             self.stream.release()
 

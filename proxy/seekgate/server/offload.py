@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from seekgate_rewriters.jsontext import count_bytes
+
 T = TypeVar("T")
 
 # Tokenizing even degenerate text of this size takes only milliseconds.
@@ -61,6 +63,6 @@ def end_idle_threads() -> None:
 
 def reading_size(body: bytes) -> int:
     """The work of reading a JSON body, as the bytes that could be tokenized in the same time."""
-    if len(body) > _INLINE_BYTES * _READING_IS_CHEAPER_BY:
+    if not _INLINE_BYTES < len(body) <= _INLINE_BYTES * _READING_IS_CHEAPER_BY:
         return len(body)
-    return max(len(body) // _READING_IS_CHEAPER_BY, body.count(b"{") * _BYTES_FOR_AN_OBJECT)
+    return max(len(body) // _READING_IS_CHEAPER_BY, count_bytes(body, b"{") * _BYTES_FOR_AN_OBJECT)

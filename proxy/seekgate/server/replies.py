@@ -53,12 +53,7 @@ class Replier:
         self._events = writer
         return stream
 
-    def open_stream(self, content_type: Any, status: Any = 200, old_status: int = 200) -> ResponseStream:
-        if isinstance(content_type, bytes):  # until generate.py and relay.py have switched
-            self.stream = ResponseStream(self.http, old_status, _EVENT_STREAM if status == 200 else status)
-            self.stream.hold(content_type)
-            self._events = getattr(self, "writer", None)
-            return self.stream
+    def open_stream(self, content_type: str, status: int = 200) -> ResponseStream:
         self.stream = ResponseStream(self.http, status, content_type)
         return self.stream
 
@@ -68,7 +63,7 @@ class Replier:
             self.stream = None
             self.http.ignore_unread_body()
             return self.json(self.api.describe_error(error), error.status, _advice(error))
-        if stream and not stream.is_closed:
+        if stream and not stream.is_ending:
             if self._events:
                 return await stream.close(self._events.fail(error))
             if stream.content_type.startswith(_EVENT_STREAM):
@@ -80,7 +75,7 @@ class Replier:
 
     def _keep_alive(self, interval: float) -> None:
         stream = self.stream
-        if stream is None or self._events is None or stream.is_closed:
+        if stream is None or self._events is None or stream.is_ending:
             return
         stream.tick()
         if stream.quiet_seconds > interval and not self.http.stalled_seconds:

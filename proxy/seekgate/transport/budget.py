@@ -1,6 +1,7 @@
 """The memory that the requests in flight share."""
 
 import asyncio
+from collections.abc import Hashable
 from typing import NamedTuple
 
 
@@ -10,76 +11,68 @@ class _Waiter(NamedTuple):
 
 
 class MemoryBudget:
-    """Bytes that requests reserve and give back. One that does not fit waits, and those that fit may pass it.
+    """Bytes that holders reserve and give back. One that does not fit waits, and those that fit may pass it.
 
-    A request that waits asks for all that it will ever need. Whoever was granted last can therefore always finish,
-    so requests that each hold a part cannot wait for each other for ever.
+    A holder that waits asks for all that it will ever need. Whoever was granted last can therefore always finish,
+    so holders that each have a part cannot wait for each other for ever.
     """
 
     def __init__(self, capacity: int) -> None:
         self.used = 0
-        self.peak = 0
-        """The most that was in use since `take_peak`."""
-        self.largest_reservation = capacity // 2
+        self._peak = 0
         self._capacity = capacity
+        # A larger reservation would have to wait for a moment with no other traffic.
+        self._largest = capacity // 2
         # Large requests leave room, so that a burst of screenshots does not hold up the other agents.
         self._largest_ordinary = capacity // 32
         self._capacity_for_large = capacity * 7 // 8
-        self._waiters: dict[Reservation, _Waiter] = {}
+        self._held: dict[Hashable, int] = {}
+        self._waiters: dict[Hashable, _Waiter] = {}
 
-    def take_peak(self) -> int:
-        peak = self.peak
-        self.peak = self.used
-        return peak
-
-    def _fits(self, reservation: "Reservation", size: int) -> bool:
+    def fits(self, holder: Hashable, size: int) -> bool:
+        growth = min(size, self._largest) - self._held.get(holder, 0)
         capacity = self._capacity if size <= self._largest_ordinary else self._capacity_for_large
-        return size <= reservation.size or self.used - reservation.size + size <= capacity
+        return growth <= 0 or self.used + growth <= capacity
 
-    def _assign(self, reservation: "Reservation", size: int) -> None:
-        self.used += size - reservation.size
-        reservation.size = size
-        if self.used > self.peak:
-            self.peak = self.used
+    def is_waiting(self, holder: Hashable) -> bool:
+        return holder in self._waiters
 
-    def _grant_waiters(self) -> None:
-        for reservation, waiter in self._waiters.items():
-            if not waiter.granted.done() and self._fits(reservation, waiter.size):
-                self._assign(reservation, waiter.size)
-                waiter.granted.set_result(None)
-
-
-class Reservation:
-    """One request's part of a `MemoryBudget`."""
-
-    __slots__ = ("_budget", "size")
-
-    def __init__(self, budget: MemoryBudget) -> None:
-        self.size = 0
-        self._budget = budget
-
-    @property
-    def is_waiting(self) -> bool:
-        return self in self._budget._waiters
-
-    async def reserve(self, size: int) -> None:
-        """Waits until it can hold `size` bytes."""
-        budget = self._budget
-        size = min(size, budget.largest_reservation)
-        if budget._fits(self, size):
-            self.resize(size)
+    async def reserve(self, holder: Hashable, size: int) -> None:
+        """Waits until `holder` can have `size` bytes in all."""
+        size = min(size, self._largest)
+        if self.fits(holder, size):
+            self.resize(holder, size)
             return
         waiter = _Waiter(size, asyncio.get_running_loop().create_future())
-        budget._waiters[self] = waiter
+        self._waiters[holder] = waiter
         try:
             await waiter.granted
         finally:
-            del budget._waiters[self]
+            del self._waiters[holder]
 
-    def resize(self, size: int) -> None:
+    def resize(self, holder: Hashable, size: int) -> None:
         """Never waits. It is for giving back, and for memory that is in use already."""
-        budget = self._budget
-        gives_back = size < self.size
-        budget._assign(self, size)
-        if gives_back and budget._waiters:
-            budget._grant_waiters()
+        growth = size - self._held.pop(holder, 0)
+        if size:
+            self._held[holder] = size
+        self.used += growth
+        if self.used > self._peak:
+            self._peak = self.used
+        if growth < 0 and self._waiters:
+            self._grant_waiters()
+
+    def shrink(self, holder: Hashable, size: int) -> None:
+        """Gives back whatever `holder` has beyond `size`."""
+        self.resize(holder, min(size, self._held.get(holder, 0)))
+
+    def take_peak(self) -> int:
+        """The most that was in use since the last call."""
+        peak = self._peak
+        self._peak = self.used
+        return peak
+
+    def _grant_waiters(self) -> None:
+        for holder, waiter in self._waiters.items():
+            if not waiter.granted.done() and self.fits(holder, waiter.size):
+                waiter.granted.set_result(None)
+                self.resize(holder, waiter.size)

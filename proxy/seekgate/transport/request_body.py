@@ -6,8 +6,10 @@ import io
 from aiohttp import HttpVersion11, hdrs, web
 from aiohttp.http import HttpProcessingError
 
-from seekgate.transport.budget import MemoryBudget, Reservation
-from seekgate_rewriters.errors import BadRequestError, TooLargeError
+from seekgate.transport.budget import MemoryBudget
+from seekgate_rewriters.errors import BadRequestError, TooLargeError, UnavailableError
+
+NO_MEMORY = "the proxy is overloaded: other requests hold all of requests_mib"
 
 # A client must send this much before it gets a reservation, so one that only announces a body holds nothing.
 _UNRESERVED_BYTES = 64 << 10
@@ -28,7 +30,7 @@ class RequestBody:
         self.upload_seconds = 0
         self.waiting_seconds = 0
         self._request = request
-        self._reservation = Reservation(budget)
+        self._budget = budget
         self._limit = limit
         self._size = 0
         self._is_uploading = False
@@ -45,23 +47,34 @@ class RequestBody:
             raise BadRequestError("the body does not match its Content-Encoding or Transfer-Encoding") from None
         finally:
             self._is_uploading = False
-        await self._reservation.reserve(_memory_to_prepare(self._size))
+        await self._budget.reserve(self, _memory_to_prepare(self._size))
         return body
+
+    async def extend(self, size: int) -> None:
+        """Gets the memory for `size` more bytes, which the body only names."""
+        needed = _memory_to_prepare(self._size + size)
+        if not self._budget.fits(self, needed):
+            # Requests that waited for more while they held much could wait for each other for ever.
+            if self._size > _UNRESERVED_BYTES:
+                raise UnavailableError(NO_MEMORY)
+            self._budget.resize(self, 0)
+        self._size += size
+        await self._budget.reserve(self, needed)
 
     def keep_prompt(self, tokens: int) -> None:
         """The prompt is ready, so its real length takes the place of the estimate."""
-        self._reservation.resize(2 * self._size + _BYTES_PER_TOKEN * tokens)
+        self._budget.resize(self, 2 * self._size + _BYTES_PER_TOKEN * tokens)
 
     def release(self) -> None:
-        self._reservation.resize(0)
+        self._budget.resize(self, 0)
 
     def tick(self) -> None:
-        if self._reservation.is_waiting:
+        if self._budget.is_waiting(self):
             self.waiting_seconds += 1
         elif self._is_uploading:
             self.upload_seconds += 1
             # A slow client keeps only what it has sent. It asks for the rest again once it has sent more.
-            self._reservation.resize(min(self._size, self._reservation.size))
+            self._budget.shrink(self, self._size)
             self._may_read_up_to = min(self._may_read_up_to, self._size + _UNRESERVED_BYTES)
 
     async def _receive(self) -> bytes:
@@ -73,7 +86,7 @@ class RequestBody:
         body = io.BytesIO()
         while not request.content.at_eof():
             if self._size > self._may_read_up_to:
-                await self._reservation.reserve(_memory_to_prepare(expected_size))
+                await self._budget.reserve(self, _memory_to_prepare(expected_size))
                 self._may_read_up_to = expected_size
             self._size += body.write(await request.content.readany())
             if self._size > self._limit:

@@ -28,9 +28,9 @@ class ResponseStream:
 
     def __init__(self, writer: ResponseWriter, status: int, content_type: str) -> None:
         self.content_type = content_type
-        self.is_closed = False
+        self.is_ending = False
+        """Its last bytes are on their way, so nothing may be put between them."""
         self.quiet_seconds = 0
-        self.stalled_seconds = 0  # until generate.py has switched
         self._writer = writer
         self._transport = writer.transport
         self._is_chunked = writer.takes_chunks
@@ -60,16 +60,16 @@ class ResponseStream:
                 self._pause(source)
 
     async def write_pieces(self, pieces: Iterable[bytes]) -> None:
-        """Other requests go on between the pieces, and none is made before the client has taken the last."""
+        """For a long ending. Other requests go on between the pieces, and each waits for the client to take it."""
+        self.is_ending = True
         for piece in pieces:
             self.write(piece)
             await self._writer.flush()
             await asyncio.sleep(0)
 
     async def close(self, last: bytes) -> web.StreamResponse:
-        if not self.is_closed:
-            self.is_closed = True
-            self.write(last, ending=_LAST_CHUNK)
+        self.is_ending = True
+        self.write(last, ending=_LAST_CHUNK)
         if self._transport.get_write_buffer_size():
             await self._writer.flush()
         return self._writer.result(self._status)

@@ -1,4 +1,4 @@
-"""Peak memory under the heaviest loads, with default settings. With `-s`, each prints its peak and its longest pause."""
+"""Peak memory under the heaviest loads, on default settings. With `-s`, each prints its peak and longest pause."""
 
 import asyncio
 import base64

@@ -82,7 +82,7 @@ async def test_bodies_of_every_framing_and_speed_all_get_their_turn(server):
         *(server.send(gzip.compress(body), {"Content-Encoding": "gzip"}) for _ in range(10)),
     ]
     assert await asyncio.gather(*sent) == [LIMIT] * 30
-    assert server.budget.peak <= CAPACITY
+    assert server.budget.take_peak() <= CAPACITY
     assert server.budget.used == 0
 
 
