@@ -48,9 +48,7 @@ BEFORE_ANY_TEXT = {
     "500": (502, responding(500, json.dumps(ERROR).encode())),
     "503": (503, responding(503, b'{"error": {"message": "Loading model"}}')),
     "429": (503, responding(429, b"")),
-    "401": (502, responding(401, b"{}")),
     "404": (502, responding(404, b'{"detail": "Not Found"}')),
-    "redirect": (502, responding(307, b"")),
     "a gateway's page": (502, responding(502, b"<h1>Bad Gateway</h1>\n", "text/html")),
     "error body under 200": (502, responding(200, json.dumps(ERROR).encode())),
     "error event under 200": (502, responding(200, sse(ERROR) + DONE, "text/event-stream")),
@@ -127,6 +125,15 @@ async def test_a_refusal_by_the_engine_is_not_worded_for_a_retry(usual, api, str
     reply = await ask(proxy, api, stream=stream)
     assert (reply.status, reply.error["type"]) == (400, "invalid_request_error")
     assert "the schema is not supported" in reply.message
+    assert not RETRY_WORDING.search(reply.message)
+
+
+@pytest.mark.parametrize("status", [401, 307])
+async def test_a_fault_in_the_set_up_is_not_marked_for_a_retry(usual, api, status):
+    proxy, engine = usual
+    engine.fault = responding(status, b"{}")
+    reply = await ask(proxy, api)
+    assert (reply.status, reply.headers["X-Should-Retry"]) == (502, "false")
     assert not RETRY_WORDING.search(reply.message)
 
 
