@@ -20,6 +20,11 @@ CHAT_TOOLS = [{"type": "function", "function": FUNCTION}]
 GREEDY = {"model": "any", "extra_body": {"temperature": 0}}
 
 
+@pytest.fixture(scope="module")
+def tokenizer():
+    return AutoTokenizer.from_pretrained(GRANITE)
+
+
 @pytest.fixture
 async def client(granite_proxy):
     async with openai.AsyncOpenAI(base_url=f"{granite_proxy.url}/v1", api_key="made-up", max_retries=0) as client:
@@ -31,7 +36,7 @@ async def chat_turn(client, messages, **options):
     request = GREEDY | {"messages": messages, "tools": CHAT_TOOLS, "max_tokens": 100} | options
     async for chunk in await client.chat.completions.create(**request, stream=True):
         state.handle_chunk(chunk)
-    return state.get_final_completion().choices[0]
+    return state.current_completion_snapshot.choices[0]
 
 
 async def test_a_tool_loop_on_chat_completions(client):
@@ -85,9 +90,18 @@ async def test_a_forced_call_is_made_where_the_model_would_have_answered(client)
     assert isinstance(json.loads(call.function.arguments), dict)
 
 
-async def test_the_prompt_is_the_one_that_transformers_renders(granite_proxy):
+async def test_arguments_written_as_a_json_string_arrive_decoded(client, granite_proxy, granite_engine, tokenizer):
+    # The model does this now and then. Denied the tokens that open an object, it does it every time.
+    no_object = {str(token): -100 for text, token in tokenizer.get_vocab().items() if text.startswith("Ġ{")}
     _, rendered = await granite_proxy.post("/v1/chat/completions/render", {"messages": [QUESTION], "tools": CHAT_TOOLS})
-    theirs = AutoTokenizer.from_pretrained(GRANITE).apply_chat_template(
-        [QUESTION], CHAT_TOOLS, add_generation_prompt=True
-    )
+    direct = {"prompt": rendered["token_ids"], "temperature": 0, "max_tokens": 100, "logit_bias": no_object}
+    assert '"arguments": "{' in (await granite_engine.post("/v1/completions", direct))["choices"][0]["text"]
+
+    (call,) = (await chat_turn(client, [QUESTION], logit_bias=no_object)).message.tool_calls
+    assert json.loads(call.function.arguments) == {"city": "Paris"}
+
+
+async def test_the_prompt_is_the_one_that_transformers_renders(granite_proxy, tokenizer):
+    _, rendered = await granite_proxy.post("/v1/chat/completions/render", {"messages": [QUESTION], "tools": CHAT_TOOLS})
+    theirs = tokenizer.apply_chat_template([QUESTION], CHAT_TOOLS, add_generation_prompt=True)
     assert rendered["token_ids"] == theirs["input_ids"]

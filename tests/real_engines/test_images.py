@@ -38,6 +38,7 @@ async def vision_engine(vision_model):
 @pytest.fixture(scope="module")
 async def vision_proxy(vision_engine):
     async with running_proxy("--backend", vision_engine.url, "--profile", PROFILE, env=ENVIRONMENT) as proxy:
+        proxy.http.headers["Authorization"] = f"Bearer {KEY}"  # the engine's key locks the proxy too
         yield proxy
 
 
