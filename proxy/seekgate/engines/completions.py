@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from seekgate.engines.answer import AnswerReader
 from seekgate.engines.client import PROBE_HEADERS, EngineClient, ModelCard
 from seekgate.engines.outputs import join_outputs
 from seekgate.engines.routes.route import EngineRoute, Fields, Target
@@ -69,7 +70,7 @@ class Completions:
                 await self._send(route, sent, stream, headers)
                 return stream
             except RequestError as error:
-                if stream.has_output:
+                if stream.answer.has_output:
                     raise
                 if route is not self.kind.completions and error.engine_status in _ROUTE_IS_GONE:
                     self._own_route_gone_until = time.monotonic() + _SECONDS_BEFORE_TRYING_AGAIN
@@ -128,8 +129,8 @@ class Completions:
         return self.image_route
 
     def _open_stream(self, route: EngineRoute, request: EngineRequest, on_output: OnOutput) -> CompletionStream:
-        decoder = route.decoder(request, self.target)
-        return CompletionStream(self.kind, decoder, request.prompt.length, self._timeouts, on_output)
+        answer = AnswerReader(self.kind, route.decoder(request, self.target), request.prompt.length)
+        return CompletionStream(answer, self._timeouts, on_output)
 
     async def _send(self, route: EngineRoute, request: EngineRequest, stream: CompletionStream, headers: bytes) -> None:
         options = self._option_rules.translate(request.options)
