@@ -4,6 +4,11 @@ port: 8080
 metrics_port: 9090
 # client_keys_file: /run/secrets/client-keys
 
+# Callers with their own keys and limits. Changes to this file and to key files take effect without a restart.
+# clients:
+#   - {name: search, keys_file: /run/secrets/search-keys, models: [deepseek-v4-flash], max_requests: 200}
+#   - {name: batch, keys_file: /run/secrets/batch-keys, max_tokens: 8192, priority: 10}
+
 # Takes every model name that is not listed below.
 default_model: deepseek-v4-flash
 
