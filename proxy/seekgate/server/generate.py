@@ -18,7 +18,6 @@ from seekgate_rewriters import Generation, ResponseAccumulator
 from seekgate_rewriters.apis.shared.base import Reply
 from seekgate_rewriters.errors import BadRequestError, ImageRefusedError, RequestError, UnavailableError
 from seekgate_rewriters.generation.segment import Segment
-from seekgate_rewriters.types.constraint import JsonSchema
 from seekgate_rewriters.types.engine import EngineOutput
 from seekgate_rewriters.types.events import Event, Finish, Usage
 
@@ -46,7 +45,7 @@ async def _answer(context: RequestContext, services: Services, routed: RoutedReq
     if "min_tokens" in plan.options:
         # Only a later segment may carry it, and a refusal must come before any output.
         engine.translate(plan.options)
-    if constraint := JsonSchema(request.schema.json) if request.schema else request.constraint:
+    if constraint := request.answer_constraint:
         await engine.require_constraint(constraint)
     # A generation compiles the schemas of strict tools that it has not seen.
     strict_size = sum([len(tool.definition) for tool in request.tools if tool.strict])

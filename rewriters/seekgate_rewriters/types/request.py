@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from seekgate_rewriters.types.constraint import Constraint
+from seekgate_rewriters.types.constraint import Constraint, JsonSchema
 from seekgate_rewriters.types.conversation import Effort, Message, OutputSchema, Tool
 
 
@@ -59,6 +59,11 @@ class Request(msgspec.Struct, kw_only=True):
     """False: nothing of this request may be kept."""
     api_fields: Any = None
     """What only this API's writer and store need, in a type of that API's own."""
+
+    @property
+    def answer_constraint(self) -> Constraint | None:
+        """What the engine's grammar must hold the answer's text to."""
+        return JsonSchema(self.schema.json) if self.schema else self.constraint
 
 
 class Defaults(msgspec.Struct, frozen=True):
