@@ -95,7 +95,7 @@ class EventFilter:
     def _begins_answer(self, text: str) -> bool:
         """Whether the prose so far is JSON, or too long to lead up to a call."""
         self._lead_in = (self._lead_in + text).lstrip()
-        # Four characters are about a token, so this leaves most of a small limit for the answer.
+        # A token is about four characters, so this leaves most of a small `max_tokens` for the answer.
         longest = min(_MAX_LEAD_IN, self._step.max_tokens)
         return self._lead_in.startswith(_STARTS_OF_JSON) or len(self._lead_in) > longest
 

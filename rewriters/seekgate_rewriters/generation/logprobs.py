@@ -14,8 +14,8 @@ _MAX_UNSPELLED = 64
 def split_by_token(text: str, tokens: list[Logprob]) -> list[str]:
     """Each token's share of `text`.
 
-    Engines list the end token but leave it out of the text, and spell part of a character as they like. Such a token
-    gets whatever lies between it and the next token that is found.
+    Engines list the end token but leave it out of the text, and have no spelling for part of a character. Text that
+    no token spells goes to the token before the next one that is found.
     """
     starts: list[int | None] = []
     position = 0
@@ -26,6 +26,10 @@ def split_by_token(text: str, tokens: list[Logprob]) -> list[str]:
             position = found + len(token.token)
         else:
             starts.append(None)
+    # The end token must not take the character that the tokens before it spelled in parts.
+    last = tokens[-1].token
+    if len(tokens) > 1 and starts[-1] is None and last and "\ufffd" not in last:
+        starts[-1] = len(text)
     shares: list[str] = []
     position = 0
     for token, start, next_start in zip(tokens, starts, [*starts[1:], len(text)], strict=True):

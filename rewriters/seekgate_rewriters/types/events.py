@@ -81,7 +81,7 @@ Event = Reasoning | Text | CallStart | Arguments | CallEnd | Finish
 
 
 class Usage(msgspec.Struct, frozen=True):
-    """`input` includes `cached`, and `output` includes `reasoning`."""
+    """A reply's token counts. `input` includes `cached`, which is 0 if unknown, and `output` includes `reasoning`."""
 
     input: int = 0
     cached: int = 0

@@ -155,6 +155,7 @@ def test_the_end_token_in_the_same_read_gets_no_log_probability():
     [
         (["a", "", "", "", " b"], ["a", "", "", "🦜", " b"]),
         (["a", "\ufffd", "\ufffd", " b", "<end>"], ["a", "", "🦜", " b", ""]),
+        (["a", "", "", "<end>"], ["a", "", "🦜 b", ""]),
         (["a", "🦜", "b"], ["a", "🦜 ", "b"]),
     ],
 )

@@ -168,3 +168,8 @@ def test_endless_whitespace_under_a_json_grammar_ends_the_call(reads):
 def test_a_schema_that_cannot_be_checked_is_refused_before_the_engine_is_asked():
     with pytest.raises(BadRequestError, match="tools: the strict tool 'weather' has a schema that is invalid"):
         start(ASK | {"tools": offer(WEATHER | {"parameters": {"type": "text"}})})
+
+
+def test_prose_after_a_strict_call_stays_apart_from_prose_before_it():
+    run = Run(BODY | NO_THINKING, f"Now.{BLOCK}{OPENER}", f"{rest_of_call(**RIGHT)}{END} Done.")
+    assert run.generation.text == "Now. Done."
