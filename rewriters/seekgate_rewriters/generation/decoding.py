@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from codecs import utf_8_decode
+from collections.abc import Iterable
 from itertools import accumulate
 
 from seekgate_rewriters.families.dialect import OutputDialect
@@ -52,7 +53,7 @@ class TokenDecoder:
         return 0
 
 
-def count_tokens_of(text: str, ids: list[int], tokenizer: Tokenizer) -> int | None:
+def count_tokens_of(text: str, ids: Iterable[int], tokenizer: Tokenizer) -> int | None:
     """How many of `ids` have a part in `text`. None if they do not spell it in one run."""
     tokens = list(map(tokenizer.token_bytes, ids))
     wanted = text.encode()

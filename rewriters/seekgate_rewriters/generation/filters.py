@@ -49,7 +49,7 @@ class EventFilter:
         self.stops = StopStrings(plan.request.stop) if plan.request.stop else None
         self._plan = plan
         self._step = step
-        self._usual_text_rule: TextRule = "lead_in" if plan.request.schema or plan.request.constraint else "pass"
+        self._usual_text_rule: TextRule = "lead_in" if plan.request.answer_constraint else "pass"
         self._text_rule = _TEXT_BEFORE_CALL.get(step.purpose, self._usual_text_rule)
         self._lead_in = ""
         self._has_called = False

@@ -113,8 +113,7 @@ class Generation:
                 return (yield from self._force_call())
         if plan.forces_call:
             return (yield from self._force_call())
-        constraint = JsonSchema(request.schema.json) if request.schema else request.constraint
-        if constraint:
+        if constraint := request.answer_constraint:
             return (yield from self._fit_format(constraint))
         if reasons_apart:
             segment = yield from self._write("answer", self._so_far().through_text())

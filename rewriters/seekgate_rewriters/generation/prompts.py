@@ -100,7 +100,7 @@ def with_own_tokens(pieces: list[str], earlier: Sequence[Segment], tokenizer: To
     return pieces
 
 
-def _ids_that_begin(text: str, ids: list[int], tokenizer: Tokenizer) -> list[int]:
+def _ids_that_begin(text: str, ids: Sequence[int], tokenizer: Tokenizer) -> list[int]:
     """The longest start of `ids` that spells whole characters from the start of `text`."""
     wanted = text.encode()
     position = 0
@@ -111,7 +111,7 @@ def _ids_that_begin(text: str, ids: list[int], tokenizer: Tokenizer) -> list[int
         position += len(token)
         if position == len(wanted) or not _continues_character(wanted[position]):
             count = index + 1
-    return ids[:count]
+    return list(ids[:count])
 
 
 def _continues_character(byte: int) -> bool:

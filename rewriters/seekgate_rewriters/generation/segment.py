@@ -1,5 +1,7 @@
 """One engine request of a generation, and the reading of what comes back."""
 
+from array import array
+
 import msgspec
 
 from seekgate_rewriters.generation.decoding import TokenDecoder, count_tokens_of
@@ -44,9 +46,7 @@ class Segment:
         """Why the end of the output was left out, be it while the engine was writing or once it had finished."""
         self.cached_tokens: int | None = None
         self.end = _NOT_ENDED
-        self.output: list[str] = []
-        """The model's text, unparsed."""
-        self.ids: list[int] = []
+        self.ids = array("I")
         """The model's tokens, if the engine sent them."""
         self.calls: list[CallRecord] = []
         self.steered: SteeredParser | None = None
@@ -57,20 +57,27 @@ class Segment:
         self._parser: Parser | SteeredParser | None = None
         self._decoder: TokenDecoder | None = None
         self._logprobs: ContentLogprobs | None = None
-        self._reasoning: list[str] = []
-        self._text: list[str] = []
+        # Text is kept as UTF-8, since a string for each token would take twenty times the memory.
+        self._output = bytearray()
+        self._reasoning = bytearray()
+        self._text = bytearray()
+        self._arguments = bytearray()
         self._open_call: CallStart | None = None
-        self._arguments: list[str] = []
         self._halting_read_length = 0
 
     @property
+    def output(self) -> str:
+        """The model's text, unparsed."""
+        return self._output.decode()
+
+    @property
     def reasoning(self) -> str:
-        return "".join(self._reasoning)
+        return self._reasoning.decode()
 
     @property
     def text(self) -> str:
         """The answer's text that went to the client."""
-        return "".join(self._text)
+        return self._text.decode()
 
     @property
     def dropped_call(self) -> bool:
@@ -113,7 +120,7 @@ class Segment:
         parser = self._parser or self._begin(has_ids=False)
         events: list[Event] = []
         if self.steered and not end.cut_short:
-            events += self.steered.supply_ending("".join(self.output))
+            events += self.steered.supply_ending(self.output)
         events += parser.finish(end.cut_short)
         if self.steered:
             self.halt = self.steered.halt
@@ -138,13 +145,13 @@ class Segment:
 
     def _read(self, parser: Parser | SteeredParser, text: str, ids: list[int] | None) -> list[Event]:
         if ids and self._decoder:
-            self.ids += ids
+            self.ids.extend(ids)
             events = []
             for piece in self._decoder.decode(ids):
-                self.output.append(piece)
+                self._output += piece.encode()
                 events += parser.feed(piece)
         else:
-            self.output.append(text)
+            self._output += text.encode()
             events = parser.feed(text)
         self._record(events)
         if self.steered and self.steered.halt:
@@ -162,9 +169,9 @@ class Segment:
         shares = [""] * len(tokens) if output.ids else split_by_token(output.text, tokens)
         events: list[Event] = []
         for index, token in enumerate(tokens):
-            pieces_before = len(self.output)
+            length_before = len(self._output)
             new_events = self._read(parser, shares[index], output.ids and output.ids[index : index + 1])
-            logprobs.add("".join(self.output[pieces_before:]), token)
+            logprobs.add(self._output[length_before:].decode(), token)
             events += logprobs.attach(new_events, parser.held_length)
             if self.halted:
                 break
@@ -173,19 +180,19 @@ class Segment:
     def _record(self, events: list[Event]) -> None:
         for event in events:
             if type(event) is Reasoning:
-                self._reasoning.append(event.text)
+                self._reasoning += event.text.encode()
             elif type(event) is Text:
-                self._text.append(event.text)
+                self._text += event.text.encode()
             elif type(event) is Arguments:
-                self._arguments.append(event.text)
+                self._arguments += event.text.encode()
             elif type(event) is CallStart:
                 self._open_call = event
-                self._arguments = []
+                self._arguments.clear()
             elif type(event) is CallEnd and self._open_call:
-                self.calls.append(CallRecord(self._open_call, event, "".join(self._arguments)))
+                self.calls.append(CallRecord(self._open_call, event, self._arguments.decode()))
 
     def _count_output(self) -> int:
-        written = self.ids or "".join(self.output)
+        written = self.ids.tolist() or self.output
         if self.halted:
             written = written[: self._length_at_halt(written)]
         return len(self._tokenizer.encode_output(written) if isinstance(written, str) else written)
@@ -206,7 +213,7 @@ class Segment:
         return position + 1
 
     def _count_reasoning(self) -> int:
-        reasoning = "".join(self._reasoning)
+        reasoning = self._reasoning.decode()
         exact = count_tokens_of(reasoning, self.ids, self._tokenizer) if self.ids else None
         return exact or len(self._tokenizer.encode_output(reasoning))
 
