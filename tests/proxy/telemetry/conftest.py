@@ -1,12 +1,17 @@
 import pytest
 
 from tests.proxy.server.wire import PATHS
-from tests.support.proxy import proxied_engine
+from tests.support.proxy import free_port, proxied_engine
 
 
 @pytest.fixture(scope="package")
-async def shared_proxy_and_engine():
-    async with proxied_engine("v3.2") as pair:
+def inspector_port():
+    return free_port()
+
+
+@pytest.fixture(scope="package")
+async def shared_proxy_and_engine(inspector_port):
+    async with proxied_engine("v3.2", config={"inspector_port": inspector_port}) as pair:
         yield pair
 
 
