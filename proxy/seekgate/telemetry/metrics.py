@@ -1,6 +1,7 @@
-"""Every metric's name, labels and buckets. Label values come from settings and closed sets, never from a request."""
+"""Adds each request's record to the metrics."""
 
 from collections.abc import Callable, Iterable
+from functools import cache, partial
 from itertools import product
 from typing import get_args
 
@@ -8,29 +9,17 @@ from prometheus_client import CollectorRegistry, Gauge, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from seekgate.telemetry.catalog import MODEL, Catalog
 from seekgate.telemetry.logs import dropped_lines
 from seekgate.telemetry.prefixes import BreakCause, PrefixMatch
 from seekgate.telemetry.record import CANCELLED, COMPLETIONS, RequestRecord
-from seekgate.telemetry.series import Counter, Histogram, Labels
+from seekgate.telemetry.series import Count
 from seekgate_rewriters import APIS, Cache
 from seekgate_rewriters.types.events import CallOutcome, FinishReason, Usage
 from seekgate_rewriters.types.rewrite import Rewrite
 
-_MODEL = "gen_ai_request_model"
-_CALLER = (_MODEL, "client")
-_OPERATION = ("gen_ai_operation_name", "gen_ai_provider_name", *_CALLER)
-_ENDING = (*_OPERATION, "error_type")
-_TEXT_TOKENS = (*_ENDING, "gen_ai_token_modality")
-_USAGE = "gen_ai_client_inference_usage"
-
-# OpenTelemetry's buckets, extended because a reasoning model can take far longer than they allow.
-_DURATION = (*(0.01 * 2**power for power in range(14)), 120, 240, 480, 960, 1920, 7680)
-_FIRST_TOKEN = (0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10)
-# The alert's threshold of 30 s must be a bound, since a quantile between two bounds is only a guess.
-_LATE_FIRST_TOKEN = (20, 30, 40, 80, 160, 640, 2560)
-_PER_TOKEN = (0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2.5)
-_TOKENS = tuple(4**power for power in range(14))
-_RENDER = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+# The cause of lost tokens that were reusable, but not in the engine's cache.
+_ENGINE = "engine"
 
 
 class Metrics(Collector):
@@ -39,124 +28,49 @@ class Metrics(Collector):
     def __init__(self, token_cache: Cache) -> None:
         self.requests_in_flight: Callable[[], int] = lambda: 0
         self._token_cache = token_cache
+        self._catalog = Catalog()
         self._started_models: set[tuple[str, str]] = set()
         self._started_clients = {""}
-        self._all: list[Counter | Histogram] = []
-
-        def counter(name: str, description: str, *labels: str) -> Counter:
-            metric = Counter(name, description, labels)
-            self._all.append(metric)
-            return metric
-
-        def histogram(name: str, description: str, bounds: tuple[float, ...], *labels: str) -> Histogram:
-            metric = Histogram(name, description, labels, bounds)
-            self._all.append(metric)
-            return metric
-
-        self._input = counter(f"{_USAGE}_input_tokens", "Prompt tokens, cached ones included.", *_TEXT_TOKENS)
-        self._cached = counter(f"{_USAGE}_cache_read_input_tokens", "Prompt tokens that were cached.", *_TEXT_TOKENS)
-        self._output = counter(f"{_USAGE}_output_tokens", "Generated tokens, reasoning included.", *_TEXT_TOKENS)
-        self._reasoning = counter(f"{_USAGE}_reasoning_output_tokens", "Generated reasoning tokens.", *_ENDING)
-        self._reported = counter(
-            "seekgate_cache_reported_input_tokens",
-            "Prompt tokens of requests with a known cached count.",
-            *_TEXT_TOKENS,
-        )
-        self._input_size = histogram(
-            "gen_ai_client_inference_operation_input_tokens", "Prompt tokens in a request.", _TOKENS, *_OPERATION
-        )
-        self._output_size = histogram(
-            "gen_ai_client_inference_operation_output_tokens", "Generated tokens in a request.", _TOKENS, *_OPERATION
-        )
-        self._duration = histogram(
-            "gen_ai_server_request_duration_seconds",
-            "From a request's headers to the end of its reply.",
-            _DURATION,
-            *_ENDING,
-        )
-        self._first_token = histogram(
-            "gen_ai_server_time_to_first_token_seconds",
-            "From a request's headers to the engine's first event.",
-            _FIRST_TOKEN + _LATE_FIRST_TOKEN,
-            *_OPERATION,
-        )
-        self._per_token = histogram(
-            "gen_ai_server_time_per_output_token_seconds",
-            "A request's mean time for each token after the first.",
-            _PER_TOKEN,
-            *_OPERATION,
-        )
-        self._reusable = counter("seekgate_prefix_reusable_tokens", "Prompt tokens that were sent before.", *_CALLER)
-        self._breaks = counter("seekgate_prefix_breaks", "Conversations that changed their past.", *_CALLER, "cause")
-        self._lost = counter(
-            "seekgate_prefix_lost_tokens", "Prompt tokens that were computed again.", *_CALLER, "cause"
-        )
-        self._restored = counter("seekgate_reasoning_restored", "Turns whose dropped reasoning was restored.", *_CALLER)
-        self._missing = counter("seekgate_reasoning_missing", "Turns whose dropped reasoning was not found.", *_CALLER)
-        self._render = histogram("seekgate_render_duration_seconds", "From a body to its token ids.", _RENDER, _MODEL)
-        self._finishes = counter("seekgate_finishes", "Answers by how they ended.", _MODEL, "reason")
-        self._tool_calls = counter("seekgate_tool_calls", "Tool calls by how the model wrote them.", _MODEL, "outcome")
-        self._rewrites = counter("seekgate_rewrites", "Requests in which a kind of rewrite was made.", _MODEL, "kind")
-        self._retries = counter("seekgate_engine_retries", "Requests resent after a stale connection.", _MODEL)
-        self._dropped_grammars = counter("seekgate_dropped_grammars", "Grammars that were not enforced.", _MODEL)
-        self._http_requests = counter("seekgate_http_requests", "API requests.", "route", "status", "client")
-
+        self._series = cache(partial(_Series, self._catalog))
+        self._answer_series = cache(partial(_AnswerSeries, self._catalog))
+        self._http_requests = cache(self._find_http_requests)
+        self._render = cache(self._catalog.render.labels)
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
         self.engine_up = Gauge(
-            "seekgate_engine_up", "Whether the model can be served.", [_MODEL], registry=self.registry
+            "seekgate_engine_up", "Whether the model can be served.", [MODEL], registry=self.registry
         )
 
     def start_series(self, engine: str, model: str) -> None:
         """Starts a model's series at zero. Prometheus's rates miss the first event of a series that did not."""
         self._started_models.add((engine, model))
-        self._render.start((model,))
-        self._retries.start((model,))
-        self._dropped_grammars.start((model,))
-        for counter, values in (
-            (self._finishes, FinishReason),
-            (self._tool_calls, CallOutcome),
-            (self._rewrites, Rewrite),
-        ):
-            for value in get_args(values):
-                counter.start((model, value))
-        for client in self._started_clients:
-            self._start_client(engine, model, client)
+        self._render(model)
         # Histograms are large, so those of named clients start with their first request.
         for api in APIS:
-            self._duration.start((api, engine, model, "", ""))
-            for histogram in self._first_token, self._per_token, self._input_size, self._output_size:
-                histogram.start((api, engine, model, ""))
+            self._answer_series(api, engine, model, "")
+        self._start_counters()
 
     def start_clients(self, names: Iterable[str]) -> None:
         """Starts the counters of named clients at zero."""
         self._started_clients.update(names)
-        for (engine, model), client in product(self._started_models, self._started_clients):
-            self._start_client(engine, model, client)
+        self._start_counters()
 
     def count(self, record: RequestRecord) -> None:
-        model = record.model
-        self._http_requests.values[record.route, str(record.status), record.client] += 1
+        self._http_requests(record.route, record.status, record.client).value += 1
         if record.body_read_at and record.encoded_at:
-            self._render.observe((model,), record.encoded_at - record.body_read_at)
+            self._render(record.model).observe(record.encoded_at - record.body_read_at)
         if not record.operation:
             return
         error_type = record.error_type
-        operation = (record.operation, record.engine, model, record.client)
-        ending = (*operation, error_type)
-        self._duration.observe(ending, record.ended_at - record.started_at)
-        self._count_repairs(record)
-        if usage := record.usage:
-            self._count_tokens(ending, usage, record.cached_is_known)
-            if record.prefix:
-                self._count_prefix(record, record.prefix, usage)
-            if not error_type:
-                self._count_answer(record, operation, usage)
+        self._series(record.operation, record.engine, record.model, record.client, error_type).count(record)
+        if record.usage and not error_type:
+            self._answer_series(record.operation, record.engine, record.model, record.client).count(
+                record, record.usage
+            )
 
     def collect(self) -> Iterable[Metric]:
-        for metric in self._all:
-            yield metric.collect()
+        yield from self._catalog.collect()
         yield GaugeMetricFamily("seekgate_requests_in_flight", "API requests being served.", self.requests_in_flight())
         yield CounterMetricFamily("seekgate_dropped_log_lines", "Log lines that could not be written.", dropped_lines())
         yield GaugeMetricFamily("seekgate_cache_bytes", "Size of the message and token cache.", self._token_cache.bytes)
@@ -165,61 +79,93 @@ class Metrics(Collector):
         lookups.add_metric(["miss"], self._token_cache.misses)
         yield lookups
 
-    def _start_client(self, engine: str, model: str, client: str) -> None:
-        for operation, error_type in product([*APIS, COMPLETIONS], ["", CANCELLED]):
-            self._count_tokens((operation, engine, model, client, error_type), Usage(), cached_is_known=True)
-        for counter in self._reusable, self._restored, self._missing:
-            counter.start((model, client))
-        for cause in get_args(BreakCause):
-            self._breaks.start((model, client, cause))
-            self._lost.start((model, client, cause))
-        self._lost.start((model, client, "engine"))
+    def _start_counters(self) -> None:
+        for (engine, model), client in product(self._started_models, self._started_clients):
+            for operation, error_type in product([*APIS, COMPLETIONS], ["", CANCELLED]):
+                self._series(operation, engine, model, client, error_type)
 
-    def _count_tokens(self, ending: Labels, usage: Usage, cached_is_known: bool) -> None:
-        text = (*ending, "text")
-        self._input.values[text] += usage.input
-        self._output.values[text] += usage.output
-        self._reasoning.values[ending] += usage.reasoning
-        if cached_is_known:
-            self._cached.values[text] += usage.cached
-            self._reported.values[text] += usage.input
+    def _find_http_requests(self, route: str, status: int, client: str) -> Count:
+        return self._catalog.http_requests.labels(route, str(status), client)
 
-    def _count_prefix(self, record: RequestRecord, prefix: PrefixMatch, usage: Usage) -> None:
-        caller = (record.model, record.client)
-        self._reusable.values[caller] += prefix.reusable_tokens
-        if prefix.broke:
-            self._breaks.values[*caller, prefix.broke.cause] += 1
-            self._lost.values[*caller, prefix.broke.cause] += prefix.broke.lost_tokens
-        if record.cached_is_known and usage.cached < prefix.reusable_tokens:
-            self._lost.values[*caller, "engine"] += prefix.reusable_tokens - usage.cached
 
-    def _count_repairs(self, record: RequestRecord) -> None:
-        """What the proxy had to put right in the request, the engine's work and the model's calls."""
-        model = record.model
+class _Series:
+    """The series of one client's requests that ended one way, on one API and model. They are looked up only once."""
+
+    def __init__(self, catalog: Catalog, operation: str, engine: str, model: str, client: str, error_type: str) -> None:
+        labels = (operation, engine, model, client, error_type)
+        self._duration = cache(partial(catalog.duration.labels, *labels))
+        self._input = catalog.input.labels(*labels, "text")
+        self._cached = catalog.cached.labels(*labels, "text")
+        self._reported = catalog.reported.labels(*labels, "text")
+        self._output = catalog.output.labels(*labels, "text")
+        self._reasoning = catalog.reasoning.labels(*labels)
+        self._reusable = catalog.reusable.labels(model, client)
+        self._breaks = {cause: catalog.breaks.labels(model, client, cause) for cause in get_args(BreakCause)}
+        self._lost = {cause: catalog.lost.labels(model, client, cause) for cause in (*self._breaks, _ENGINE)}
+        self._restored = catalog.restored.labels(model, client)
+        self._missing = catalog.missing.labels(model, client)
+        self._rewrites = {kind: catalog.rewrites.labels(model, kind) for kind in get_args(Rewrite)}
+        self._tool_calls = {outcome: catalog.tool_calls.labels(model, outcome) for outcome in get_args(CallOutcome)}
+        self._retries = catalog.retries.labels(model)
+        self._dropped_grammars = catalog.dropped_grammars.labels(model)
+
+    def count(self, record: RequestRecord) -> None:
+        self._duration().observe(record.ended_at - record.started_at)
+        self._restored.value += record.reasoning_restored
+        self._missing.value += record.reasoning_missing
         if record.plan:
             for kind in record.plan.rewrites:
-                self._rewrites.values[model, kind] += 1
-        if record.reasoning_restored or record.reasoning_missing:
-            self._restored.values[model, record.client] += record.reasoning_restored
-            self._missing.values[model, record.client] += record.reasoning_missing
+                self._rewrites[kind].value += 1
         for sent in record.engine_requests:
             if sent.was_resent:
-                self._retries.values[(model,)] += 1
+                self._retries.value += 1
             if sent.grammar_was_dropped:
-                self._dropped_grammars.values[(model,)] += 1
-        for call in record.calls:
-            self._tool_calls.values[model, call.end.outcome] += 1
+                self._dropped_grammars.value += 1
+            for call in sent.calls:
+                self._tool_calls[call.end.outcome].value += 1
+        usage = record.usage
+        if usage is None:
+            return
+        self._input.value += usage.input
+        self._output.value += usage.output
+        self._reasoning.value += usage.reasoning
+        if record.cached_is_known:
+            self._cached.value += usage.cached
+            self._reported.value += usage.input
+        if record.prefix:
+            self._count_prefix(record.prefix, usage.cached if record.cached_is_known else None)
 
-    def _count_answer(self, record: RequestRecord, operation: Labels, usage: Usage) -> None:
-        self._input_size.observe(operation, usage.input)
-        self._output_size.observe(operation, usage.output)
+    def _count_prefix(self, prefix: PrefixMatch, cached_tokens: int | None) -> None:
+        self._reusable.value += prefix.reusable_tokens
+        if prefix.broke:
+            self._breaks[prefix.broke.cause].value += 1
+            self._lost[prefix.broke.cause].value += prefix.broke.lost_tokens
+        if cached_tokens is not None and cached_tokens < prefix.reusable_tokens:
+            self._lost[_ENGINE].value += prefix.reusable_tokens - cached_tokens
+
+
+class _AnswerSeries:
+    """The series that only successful requests add to."""
+
+    def __init__(self, catalog: Catalog, operation: str, engine: str, model: str, client: str) -> None:
+        labels = (operation, engine, model, client)
+        catalog.duration.labels(*labels, "")
+        self._input_size = catalog.input_size.labels(*labels)
+        self._output_size = catalog.output_size.labels(*labels)
+        self._first_token = catalog.first_token.labels(*labels)
+        self._per_token = catalog.per_token.labels(*labels)
+        self._finishes = {reason: catalog.finishes.labels(model, reason) for reason in get_args(FinishReason)}
+
+    def count(self, record: RequestRecord, usage: Usage) -> None:
+        self._input_size.observe(usage.input)
+        self._output_size.observe(usage.output)
         for generation in record.generations:
-            self._finishes.values[record.model, generation.finish.reason] += 1
+            self._finishes[generation.finish.reason].value += 1
         first_event_at = record.first_event_at
         if first_event_at is None:
             return
-        self._first_token.observe(operation, first_event_at - record.started_at)
+        self._first_token.observe(first_event_at - record.started_at)
         # Choices are generated side by side. A relayed completion has no generations.
         tokens = usage.output / (len(record.generations) or 1)
         if tokens > 1:
-            self._per_token.observe(operation, (record.ended_at - first_event_at) / (tokens - 1))
+            self._per_token.observe((record.ended_at - first_event_at) / (tokens - 1))

@@ -7,7 +7,6 @@ Usually that part ends where an earlier prompt ended, and all is well. If it doe
 conversation or a known one that has changed. Its messages tell which, and comparing the two tells what changed.
 """
 
-from array import array
 from collections import OrderedDict
 from itertools import islice
 from typing import Literal
@@ -24,7 +23,7 @@ BreakCause = Literal["system", "tools", "effort", "message", "format"]
 _MAX_CHUNKS = 60_000
 _MAX_MESSAGES = 400_000
 # What a remembered prompt weighs, in messages, besides its own.
-_PROMPT_OVERHEAD = 30
+_PROMPT_OVERHEAD = 20
 # How many similar prompts one request is compared with.
 _MAX_CANDIDATES = 4
 # Templates write the header of a turn differently once the turn is over. So few tokens are no break.
@@ -61,7 +60,7 @@ class _SentPrompt(msgspec.Struct, gc=False):
     system: int
     tools: int
     effort: int
-    messages: "array[int]"
+    messages: tuple[int, ...]
     """Those after the system text."""
     keys: list[int]
     """What it can be found by: the digest of all its chunks, its last message, and the model's last turn."""
@@ -84,61 +83,72 @@ class PrefixTracker:
         scope = hash(cache)
         # The last chunk only opens the model's turn, and the next prompt has the whole turn in its place.
         chunks = prompt.chunks[:-1]
-        digests = []
         digest = scope
-        reusable_end = scope
-        reusable_tokens = 0
+        digests = [digest]
         tokens = 0
         for chunk in chunks:
             digest = hash((digest, chunk.json))
             digests.append(digest)
             tokens += chunk.length
-            if digest in self._newer_digests or digest in self._older_digests:
-                reusable_end = digest
-                reusable_tokens = tokens
+        reusable_chunks = self._note_digests(digests)
+        reusable_tokens = tokens
+        for chunk in chunks[reusable_chunks:]:
+            reusable_tokens -= chunk.length
 
-        system, dialogue = _split_system_text(conversation.messages)
+        messages = tuple(map(hash, conversation.messages))
+        dialogue_start = _count_instructions(conversation.messages)
+        keys = [digest, hash((scope, *messages[-1:]))]
+        model_turn = _last_model_turn(conversation.messages)
+        if model_turn is not None:
+            keys.append(hash((scope, messages[model_turn])))
         current = _SentPrompt(
             request_id=request_id,
             tokens=tokens,
             last_chunk_tokens=chunks[-1].length if chunks else 0,
-            system=hash((*system, conversation.schema)),
+            system=hash((messages[:dialogue_start], conversation.schema)),
             tools=hash(conversation.tools),
             effort=hash((conversation.thinking, conversation.effort)),
-            messages=array("q", map(hash, dialogue)),
-            keys=[digest],
+            messages=messages[dialogue_start:],
+            keys=keys,
         )
-        if dialogue:
-            current.keys.append(hash((scope, current.messages[-1])))
-        model_turn = _last_model_turn(dialogue)
-        if model_turn:
-            current.keys.append(hash((scope, hash(model_turn))))
 
-        previous = self._prompts.get(reusable_end)
+        previous = self._prompts.get(digests[reusable_chunks])
         broke = None
         # Opening turns are alike in many conversations, so only a later turn can be known by its messages.
-        if previous is None and model_turn and (previous := self._find_by_messages(scope, current)):
+        if previous is None and model_turn is not None and (previous := self._find_by_messages(scope, current)):
             broke = _find_break(previous, current, reusable_tokens)
         if previous:
             self._forget(previous)
-        self._remember(current, digests)
+        self._remember(current)
         return PrefixMatch(reusable_tokens, previous.request_id if previous else None, broke)
+
+    def _note_digests(self, digests: list[int]) -> int:
+        """Returns how many chunks were sent before. `digests[n]` is the digest of the first n."""
+        if len(self._newer_digests) >= self._max_chunks:
+            self._older_digests = self._newer_digests
+            self._newer_digests = set()
+        newer = self._newer_digests
+        # A set that has a digest has all those before it, so only the end of a known prompt is looked at.
+        count = min(len(digests) - 1, self._max_chunks)
+        reusable = 0
+        while count and digests[count] not in newer:
+            newer.add(digests[count])
+            if not reusable and digests[count] in self._older_digests:
+                reusable = count
+            count -= 1
+        return reusable or count
 
     def _find_by_messages(self, scope: int, current: _SentPrompt) -> _SentPrompt | None:
         found = (self._prompts.get(hash((scope, message))) for message in reversed(current.messages))
         candidates = islice(filter(None, found), _MAX_CANDIDATES)
         return next((earlier for earlier in candidates if _continues(current, earlier)), None)
 
-    def _remember(self, sent: _SentPrompt, digests: list[int]) -> None:
-        if len(self._newer_digests) >= self._max_chunks:
-            self._older_digests = self._newer_digests
-            self._newer_digests = set()
-        self._newer_digests.update(digests[: self._max_chunks])
+    def _remember(self, sent: _SentPrompt) -> None:
         for key in sent.keys:
             if key in self._prompts:
                 self._remove(key)
             self._prompts[key] = sent
-            self._weight += len(sent.messages) + _PROMPT_OVERHEAD
+        self._weight += len(sent.keys) * (len(sent.messages) + _PROMPT_OVERHEAD)
         while self._weight > self._max_messages:
             self._remove(next(iter(self._prompts)))
 
@@ -151,25 +161,26 @@ class PrefixTracker:
         self._weight -= len(self._prompts.pop(key).messages) + _PROMPT_OVERHEAD
 
 
-def _split_system_text(messages: list[Message]) -> tuple[list[Message], list[Message]]:
+def _count_instructions(messages: list[Message]) -> int:
+    """How many messages make up the system text."""
     count = 0
     while count < len(messages) and messages[count].role in _INSTRUCTIONS:
         count += 1
-    return messages[:count], messages[count:]
+    return count
 
 
-def _last_model_turn(dialogue: list[Message]) -> Message | None:
-    for message in reversed(dialogue):
-        if message.role == "assistant":
-            return message
-    return None
+def _last_model_turn(messages: list[Message]) -> int | None:
+    at = len(messages) - 1
+    while at >= 0 and messages[at].role != "assistant":
+        at -= 1
+    return at if at >= 0 else None
 
 
 def _continues(current: _SentPrompt, earlier: _SentPrompt) -> bool:
     """Whether it has most of the earlier prompt's messages, and does not just ask something else after them."""
     had = set(earlier.messages)
     kept = had.intersection(current.messages)
-    goes_on = len(current.messages) > len(earlier.messages) or earlier.messages[-1] in kept
+    goes_on = len(current.messages) > len(earlier.messages) or kept.issuperset(earlier.messages[-1:])
     return goes_on and len(kept) > len(had) / 2
 
 

@@ -1,7 +1,7 @@
 """The record of one request. The server fills it in; metrics, the log and the rest only read it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from seekgate.telemetry.prefixes import PrefixMatch
@@ -32,6 +32,11 @@ class EngineRequestRecord:
     constraint_was_dropped: bool = False
     traceparent: str | None = None
     """Set by telemetry, to take the place of the client's header."""
+
+    @property
+    def calls(self) -> Sequence[CallRecord]:
+        """The calls in its output that went to the client."""
+        return self.segment.calls if self.segment else ()
 
     @property
     def grammar_was_dropped(self) -> bool:
@@ -90,8 +95,3 @@ class RequestRecord:
             if sent.first_event_at is not None and (first is None or sent.first_event_at < first):
                 first = sent.first_event_at
         return first
-
-    @property
-    def calls(self) -> list[CallRecord]:
-        """The calls that the client got, in all its choices."""
-        return [call for generation in self.generations for call in generation.calls]

@@ -11,53 +11,64 @@ from itertools import accumulate
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 from prometheus_client.utils import floatToGoString
 
-Labels = tuple[str, ...]
+
+class Count:
+    """One series of a counter."""
+
+    __slots__ = ("value",)
+
+    def __init__(self) -> None:
+        self.value = 0
+
+
+class Buckets:
+    """One series of a histogram."""
+
+    __slots__ = ("_bounds", "counts", "sum")
+
+    def __init__(self, bounds: tuple[float, ...]) -> None:
+        self._bounds = bounds
+        self.counts = [0] * len(bounds)
+        self.sum = 0.0
+
+    def observe(self, value: float) -> None:
+        self.counts[bisect_left(self._bounds, value)] += 1
+        self.sum += value
 
 
 class Counter:
-    """A count for each set of label values. Add to `values` directly."""
+    """A count for each set of label values."""
 
-    def __init__(self, name: str, description: str, label_names: Labels) -> None:
-        self.values: defaultdict[Labels, int] = defaultdict(int)
+    def __init__(self, name: str, description: str, label_names: tuple[str, ...]) -> None:
         self._name = name
         self._description = description
         self._label_names = label_names
+        self._series: defaultdict[tuple[str, ...], Count] = defaultdict(Count)
 
-    def start(self, labels: Labels) -> None:
-        self.values.setdefault(labels, 0)
+    def labels(self, *values: str) -> Count:
+        """The series, which starts at zero if it is new."""
+        return self._series[values]
 
     def collect(self) -> CounterMetricFamily:
         family = CounterMetricFamily(self._name, self._description, labels=self._label_names)
-        for labels, value in self.values.copy().items():
-            family.add_metric(labels, value)
+        for labels, count in self._series.copy().items():
+            family.add_metric(labels, count.value)
         return family
-
-
-class _Buckets:
-    __slots__ = ("counts", "sum")
-
-    def __init__(self, size: int) -> None:
-        self.counts = [0] * size
-        self.sum = 0.0
 
 
 class Histogram:
     """A distribution for each set of label values."""
 
-    def __init__(self, name: str, description: str, label_names: Labels, bounds: tuple[float, ...]) -> None:
+    def __init__(self, name: str, description: str, label_names: tuple[str, ...], bounds: tuple[float, ...]) -> None:
         self._name = name
         self._description = description
         self._label_names = label_names
-        self._bounds = (*bounds, float("inf"))
-        self._series: defaultdict[Labels, _Buckets] = defaultdict(lambda: _Buckets(len(self._bounds)))
+        self._bounds = (*map(float, bounds), float("inf"))
+        self._series: defaultdict[tuple[str, ...], Buckets] = defaultdict(lambda: Buckets(self._bounds))
 
-    def start(self, labels: Labels) -> None:
-        self._series.setdefault(labels, _Buckets(len(self._bounds)))
-
-    def observe(self, labels: Labels, value: float) -> None:
-        buckets = self._series[labels]
-        buckets.counts[bisect_left(self._bounds, value)] += 1
-        buckets.sum += value
+    def labels(self, *values: str) -> Buckets:
+        """The series, which starts at zero if it is new."""
+        return self._series[values]
 
     def collect(self) -> HistogramMetricFamily:
         family = HistogramMetricFamily(self._name, self._description, labels=self._label_names)

@@ -8,6 +8,7 @@ from xxhash import xxh3_64_hexdigest
 
 from seekgate.telemetry.record import RequestRecord
 from seekgate_rewriters.errors import RequestError
+from seekgate_rewriters.generation.segment import CallRecord
 
 # Claude Code's, Codex's in two versions, opencode's and pi's.
 _CONVERSATION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-session-id", "x-session-affinity")
@@ -86,13 +87,15 @@ def _add_repairs(summary: dict[str, Any], record: RequestRecord) -> None:
         summary["reasoning_restored"] = record.reasoning_restored
     if record.reasoning_missing:
         summary["reasoning_missing"] = record.reasoning_missing
-    if calls := record.calls:
+    calls: list[CallRecord] = []
+    for sent in record.engine_requests:
+        calls += sent.calls
+        if sent.grammar_was_dropped:
+            summary["grammar_dropped"] = True
+    if calls:
         summary["calls"] = [call.end.outcome for call in calls[:_MAX_CALLS]]
         if repairs := {repair for call in calls for repair in call.end.repairs}:
             summary["repairs"] = sorted(repairs)
-    for sent in record.engine_requests:
-        if sent.grammar_was_dropped:
-            summary["grammar_dropped"] = True
     if len(record.engine_requests) > 1:
         summary["engine_requests"] = len(record.engine_requests)
 
