@@ -31,7 +31,7 @@ class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def describe_briefly(entry: Entry) -> dict[str, Any]:
-    return {"number": entry.number, "time": entry.time, "summary": entry.summary}
+    return {"number": entry.number, "summary": entry.summary}
 
 
 def describe(entry: Entry, previous: Entry | None) -> dict[str, Any]:
@@ -52,7 +52,7 @@ def describe(entry: Entry, previous: Entry | None) -> dict[str, Any]:
         for exchange in content.exchanges
     ]
     details["answers"] = content.answers
-    if "prefix_break" in entry.summary and previous and previous.content:
+    if entry.summary.prefix_break and previous and previous.content:
         details["difference"] = _difference(previous.content, content, decoder)
     return details
 

@@ -1,19 +1,17 @@
 """The recent requests, with their content, in bounded memory."""
 
 from collections import OrderedDict
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 from seekgate.telemetry.record import EngineRequestRecord, RequestRecord
+from seekgate.telemetry.summary import Summary
 from seekgate_rewriters import Generation, Tokenizer
 from seekgate_rewriters.generation.segment import Segment
 from seekgate_rewriters.types.engine import Prompt, TokenChunk
 
 _MAX_BYTES = 64 << 20
 _MAX_REQUESTS = 1000
-_SEARCHED = ("request_id", "conversation", "trace_id", "client", "model", "error", "prefix_break")
 # What an object costs besides its text, and the most that Python takes for a character.
 _OBJECT_BYTES = 200
 _CHARACTER_BYTES = 4
@@ -77,13 +75,12 @@ class Entry:
 
     number: int
     """Unique, which the ids that clients choose need not be."""
-    summary: dict[str, Any]
+    summary: Summary
     error_message: str | None
     previous: int | None
     """The number of its conversation's previous turn."""
     content: Content | None = None
     size: int = 0
-    time: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 class History:
@@ -95,14 +92,14 @@ class History:
         self._entries: OrderedDict[int, Entry] = OrderedDict()
         self._numbers = count(1)
 
-    def add(self, record: RequestRecord, summary: dict[str, Any]) -> None:
+    def add(self, record: RequestRecord, summary: Summary) -> None:
         if not (record.operation or record.error):
             return
         entry = Entry(
             number=next(self._numbers),
             summary=summary,
             error_message=str(record.error)[:2000] if record.error else None,
-            previous=self._number_of(summary.get("previous_request_id")),
+            previous=self._number_of(summary.previous_request_id),
         )
         content = _capture(record)
         # One huge request must not push out all the others.
@@ -125,7 +122,7 @@ class History:
         if request_id is None:
             return None
         newest_first = reversed(self._entries.values())
-        return next((entry.number for entry in newest_first if entry.summary["request_id"] == request_id), None)
+        return next((entry.number for entry in newest_first if entry.summary.request_id == request_id), None)
 
 
 def _mentions(entry: Entry, text: str) -> bool:
@@ -133,7 +130,10 @@ def _mentions(entry: Entry, text: str) -> bool:
     answers = entry.content.answers if entry.content else []
     if any(call.id in text for answer in answers for call in answer.calls):
         return True
-    return any(text in entry.summary.get(name, "") for name in _SEARCHED)
+    summary = entry.summary
+    ids = (summary.request_id, summary.conversation, summary.trace_id)
+    names = (summary.client, summary.model, summary.error, summary.prefix_break or "")
+    return any(text in value for value in (*ids, *names))
 
 
 def _capture(record: RequestRecord) -> Content | None:

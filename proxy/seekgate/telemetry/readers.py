@@ -3,18 +3,18 @@
 import os
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from seekgate.telemetry.logs import log
+from seekgate.telemetry.logs import log, write_line
 from seekgate.telemetry.metrics import Metrics
 from seekgate.telemetry.prefixes import PrefixTracker
 from seekgate.telemetry.record import EngineRequestRecord, RequestRecord
-from seekgate.telemetry.summary import summarise
+from seekgate.telemetry.summary import Summary, summarise
 
 if TYPE_CHECKING:
     from seekgate.telemetry.spans import Spans
 
-Reader = Callable[[RequestRecord, dict[str, Any]], None]
+Reader = Callable[[RequestRecord, Summary], None]
 
 
 class Telemetry:
@@ -47,7 +47,7 @@ class Telemetry:
         record.ended_at = time.monotonic()
         self.metrics.count(record)
         summary = summarise(record)
-        log("info", "request", **summary)
+        write_line(summary.level, summary)
         for reader in self.readers:
             reader(record, summary)
 

@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 from opentelemetry import propagate, trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
@@ -16,6 +17,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from seekgate.telemetry.record import COMPLETIONS, EngineRequestRecord, RequestRecord
+from seekgate.telemetry.summary import Summary
 
 # The fields of a summary that the conventions have a name for. The others go under `seekgate.`.
 _CONVENTIONAL_NAMES = {
@@ -29,6 +31,7 @@ _CONVENTIONAL_NAMES = {
     "output_tokens": "gen_ai.usage.output_tokens",
     "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
 }
+_ONLY_FOR_THE_LOG = ("time", "level", "event", "ms", "trace_id")
 _SAMPLING_OPTIONS = ("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "seed")
 _TEXT_COMPLETION = "text_completion"
 
@@ -63,7 +66,7 @@ class Spans:
         spans.engine_requests.append(span)
         return _traceparent(span)
 
-    def end_request(self, record: RequestRecord, summary: dict[str, Any]) -> None:
+    def end_request(self, record: RequestRecord, summary: Summary) -> None:
         spans = self._open.pop(record)
         if not spans.request.is_recording():
             return
@@ -73,7 +76,11 @@ class Spans:
                 span.set_attribute("error.type", record.error.kind)
                 span.set_status(StatusCode.ERROR)
             span.end(_nanoseconds(sent.ended_at or record.ended_at))
-        attributes = {_CONVENTIONAL_NAMES.get(name, f"seekgate.{name}"): value for name, value in summary.items()}
+        attributes = {
+            _CONVENTIONAL_NAMES.get(name, f"seekgate.{name}"): value
+            for name, value in msgspec.to_builtins(summary).items()
+            if name not in _ONLY_FOR_THE_LOG
+        }
         if record.operation:
             attributes |= _generation_attributes(record)
             spans.request.update_name(f"{attributes['gen_ai.operation.name']} {record.model}")

@@ -5,6 +5,7 @@ import pytest
 
 from seekgate.inspector.history import History
 from seekgate.telemetry.record import RequestRecord
+from seekgate.telemetry.summary import summarise
 from seekgate_rewriters import Tokenizer
 from seekgate_rewriters.types.engine import Prompt, TokenChunk
 from tests.proxy.server.wire import ask
@@ -106,12 +107,11 @@ def test_the_oldest_requests_make_room_and_a_huge_one_keeps_no_text():
 
     def add(name, tokens):
         prompt = Prompt([TokenChunk(b",".join([b"1000"] * tokens), tokens)])
-        history.add(
-            RequestRecord(name, "/", {}, operation="chat", prompt=prompt, tokenizer=tokenizer), {"request_id": name}
-        )
+        record = RequestRecord(name, "/", {}, operation="chat", prompt=prompt, tokenizer=tokenizer)
+        history.add(record, summarise(record))
 
     for name in "abcde":
         add(name, 6000)
     add("huge", 60_000)
-    kept = {entry.summary["request_id"]: entry.content is not None for entry in history.search("")}
+    kept = {entry.summary.request_id: entry.content is not None for entry in history.search("")}
     assert kept == {"huge": False, "e": True, "d": True, "c": True}

@@ -75,10 +75,8 @@ def test_restored_reasoning_and_dropped_grammars_are_counted_and_logged():
     metrics = counted(repaired)
     names = ("reasoning_restored", "reasoning_missing", "dropped_grammars")
     assert [metrics(f"seekgate_{name}_total") for name in names] == [3, 2, 1]
-    assert (
-        summarise(repaired).items()
-        >= {"reasoning_restored": 3, "reasoning_missing": 2, "grammar_dropped": True}.items()
-    )
+    summary = summarise(repaired)
+    assert (summary.reasoning_restored, summary.reasoning_missing, summary.grammar_dropped) == (3, 2, True)
 
 
 @pytest.mark.parametrize(
@@ -91,15 +89,15 @@ def test_restored_reasoning_and_dropped_grammars_are_counted_and_logged():
         ("chat_template_kwargs.salary", "chat_template_kwargs"),
         ("reasoning.my salary is low", "reasoning"),
         ("a" + ".a" * 1000, "a.a.a.a.a.a.a.a"),
-        ("Salary", None),
+        ("Salary", ""),
     ],
 )
 def test_a_refused_field_is_logged_without_the_clients_own_names(field, logged):
-    assert summarise(record(error=BadRequestError("no", field))).get("field") == logged
+    assert summarise(record(error=BadRequestError("no", field))).field == logged
 
 
 @pytest.mark.parametrize("text", ["my salary is low", "salary" * 100, "salary\udcff"])
 def test_a_header_that_is_no_id_is_not_quoted(text):
     summary = summarise(record({"x-session-id": text, "traceparent": text}))
-    assert len(summary["conversation"]) == 16
+    assert len(summary.conversation) == 16
     assert "salary" not in str(summary)

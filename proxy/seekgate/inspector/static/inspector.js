@@ -72,12 +72,12 @@ function badges(summary) {
   ];
 }
 
-function showRow({ number, time, summary }) {
+function showRow({ number, summary }) {
   const size = "input_tokens" in summary && `${count(summary.input_tokens)} in, ${count(summary.output_tokens)} out`;
   return link(
     "a.row",
     number,
-    element("div.line", element("code", summary.request_id), element("time", new Date(time).toLocaleTimeString("en-GB"))),
+    element("div.line", element("code", summary.request_id), element("time", new Date(summary.time).toLocaleTimeString("en-GB"))),
     element("div.quiet", [summary.client, size, duration(summary.ms)].filter(Boolean).join(" · ")),
     element("div.badges", badges(summary)),
   );
@@ -229,7 +229,7 @@ async function refreshList() {
   if (text !== search.value) return;
   notice.textContent = entries.length > 0 ? "" : text ? "No recent request matches." : "No request has ended yet.";
   // Rebuilding an unchanged list would take the focus from it.
-  const listing = entries.map((entry) => entry.time).join();
+  const listing = entries.map((entry) => entry.summary.time).join();
   if (listing === listed) return;
   listed = listing;
   requests.replaceChildren(...entries.map(showRow));
