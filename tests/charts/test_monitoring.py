@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from tests.charts.tools import EVERYTHING, GATEWAY, ToolError, daemon, only, read_yaml, render, run
+from tests.proxy.server.scenes import hold
 from tests.support.engines import RefusalError, open_stream
 from tests.support.proxy import eventually, proxied_engine
 
@@ -29,6 +30,8 @@ VARIABLES = {
     "$__rate_interval": "1m",
 }
 
+CHAT = "/v1/chat/completions"
+KEY = {"Authorization": "Bearer made-up"}
 CALL = '<｜DSML｜invoke name="read">\n</｜DSML｜invoke>'
 SCRIPTS = {
     "talk": "Let me think.</think>Here is an answer.",
@@ -42,23 +45,40 @@ async def refuse(_):
 
 
 async def one_round_of_traffic(proxy, engine):
-    """Answers, clean and recovered calls, a rewrite, cache hits, a client's error and two of the engine's."""
+    """Something for every panel: answers, calls, rewrites, cache hits and breaks, and each party's errors."""
     instructions = {"role": "system", "content": "Be brief. " * 200}
-    tools = [{"type": "function", "function": {"name": "read", "parameters": {"type": "object"}}}]
+    opening = [instructions, instructions, {"role": "user", "content": "Go."}]
+    tool = {"name": "read", "parameters": {"type": "object", "properties": {}, "additionalProperties": False}}
+    usual = {"model": "deepseek", "messages": opening, "tools": [{"type": "function", "function": tool}]}
 
-    async def ask(**fields):
-        messages = [instructions, instructions, {"role": "user", "content": "Go."}]
-        body = {"model": "deepseek", "messages": messages, "tools": tools} | fields
-        return (await proxy.post("/v1/chat/completions", body))[0]
+    async def ask(expected_status, **fields):
+        status, reply = await proxy.post(CHAT, usual | fields, KEY)
+        assert status == expected_status, reply
+        return reply
 
     engine.fault, engine.cached_tokens, engine.pause = None, 256, 0.001
     for engine.script in SCRIPTS.values():
-        assert await ask() == 200
-    assert await ask(reasoning_effort="mistyped") == 400
+        reply = await ask(200)
+    (call,) = reply["choices"][0]["message"]["tool_calls"]
+    for call_id, changes in (call["id"], {"reasoning_effort": "max"}), ("from-elsewhere", {}):
+        turn_without_reasoning = {"role": "assistant", "tool_calls": [call | {"id": call_id}]}
+        result = {"role": "tool", "tool_call_id": call_id, "content": "Done."}
+        await ask(200, messages=[*opening, turn_without_reasoning, result], **changes)
+    await ask(400, reasoning_effort="mistyped")
+
+    engine.script = '<｜DSML｜parameter name="unknown" string="true">a</｜DSML｜parameter>\n</｜DSML｜invoke>'
+    strict = [{"type": "function", "function": tool | {"strict": True}}]
+    engine.constrains = False
+    await ask(502, tools=strict, tool_choice="required", reasoning_effort="none")
+
+    hold(engine, after="Some words")
+    async with proxy.http.post(CHAT, json=usual | {"stream": True}, headers=KEY) as abandoned:
+        await abandoned.content.readuntil(b"words")
+        abandoned.close()
     engine.fault = open_stream
-    assert await ask() == 502
+    await ask(502)
     engine.fault = refuse
-    assert await ask() == 503
+    await ask(503)
 
 
 async def prometheus_api(route, **params):
@@ -81,7 +101,10 @@ async def values(expression):
 @pytest.fixture(scope="module")
 async def scraped_proxy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prometheus")
-    async with proxied_engine("v4-0731") as (proxy, engine):
+    async with proxied_engine("v4-0731", config={"clients": [{"name": "team-a", "keys": ["made-up"]}]}) as (
+        proxy,
+        engine,
+    ):
         await one_round_of_traffic(proxy, engine)
         target = {"targets": [proxy.url.removeprefix("http://")], "labels": {"namespace": "llm"}}
         job = {"job_name": "seekgate", "scrape_interval": "1s", "static_configs": [target]}
@@ -140,12 +163,12 @@ async def test_every_dashboard_query_returns_data(scraped_proxy, panel):
 async def test_the_dashboard_shows_recovered_calls(scraped_proxy):
     (panel,) = [panel for panel in PANELS if panel["title"] == "Tool calls"]
     series = await values(panel["targets"][0]["expr"])
-    assert {labels["outcome"] for labels, rate in series if rate > 0} == {"clean", "recovered"}
+    assert {labels["outcome"] for labels, rate in series if rate > 0} >= {"clean", "recovered"}
 
 
 async def test_the_dashboards_variables_find_their_choices(scraped_proxy):
     queries = {v["name"]: v["query"] for v in DASHBOARD["templating"]["list"] if v["type"] == "query"}
-    assert len(queries) == 3
+    assert len(queries) == 4
     for name, query in queries.items():
         selector, label = fill_in(query).removeprefix("label_values(").removesuffix(")").rsplit(", ", 1)
         assert await prometheus_api(f"label/{label}/values", **{"match[]": selector}) == [VARIABLES[f"${name}"]]

@@ -93,6 +93,7 @@ class _Series:
 
     def __init__(self, catalog: Catalog, operation: str, engine: str, model: str, client: str, error_type: str) -> None:
         labels = (operation, engine, model, client, error_type)
+        # A histogram is large, so this one starts only when it is first used.
         self._duration = cache(partial(catalog.duration.labels, *labels))
         self._input = catalog.input.labels(*labels, "text")
         self._cached = catalog.cached.labels(*labels, "text")
