@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import asdict
 
 from seekgate.inspector.history import Content, Entry
 from seekgate_rewriters import Tokenizer
@@ -42,13 +43,7 @@ def describe(entry: Entry, previous: Entry | None) -> dict[str, Any]:
     decoder = _Decoder(content.tokenizer)
     details["prompt"] = [{"tokens": chunk.length, "pieces": decoder.pieces(_ids([chunk]))} for chunk in content.prompt]
     details["exchanges"] = [
-        {
-            "choice": exchange.choice,
-            "ending": decoder.pieces(_ids(exchange.ending)),
-            "max_tokens": exchange.max_tokens,
-            "constraint": exchange.constraint,
-            "output": decoder.mark(exchange.output),
-        }
+        asdict(exchange) | {"ending": decoder.pieces(_ids(exchange.ending)), "output": decoder.mark(exchange.output)}
         for exchange in content.exchanges
     ]
     details["answers"] = content.answers

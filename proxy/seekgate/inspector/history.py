@@ -1,13 +1,15 @@
 """The recent requests, with their content, in bounded memory."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
 from itertools import count
+
+import msgspec
 
 from seekgate.telemetry.record import EngineRequestRecord, RequestRecord
 from seekgate.telemetry.summary import Summary
 from seekgate_rewriters import Generation, Tokenizer
 from seekgate_rewriters.generation.segment import Segment
+from seekgate_rewriters.generation.step import Halt, Purpose
 from seekgate_rewriters.types.engine import Prompt, TokenChunk
 
 _MAX_BYTES = 64 << 20
@@ -17,8 +19,7 @@ _OBJECT_BYTES = 200
 _CHARACTER_BYTES = 4
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(msgspec.Struct, frozen=True):
     """A tool call, as the client got it."""
 
     id: str
@@ -28,8 +29,7 @@ class Call:
     repairs: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(msgspec.Struct, frozen=True):
     """One choice, as the client got it."""
 
     reasoning: str
@@ -37,20 +37,21 @@ class Answer:
     calls: list[Call]
 
 
-@dataclass(frozen=True, slots=True)
-class EngineExchange:
+class EngineExchange(msgspec.Struct, frozen=True):
     """One engine request, and what came back."""
 
     choice: int
     ending: list[TokenChunk]
     """The end of its prompt, from where that differs from the request's first prompt."""
+    purpose: Purpose
     max_tokens: int
-    constraint: str | None
+    has_grammar: bool
     output: str
+    halt: Halt | None
+    """Why the proxy left the end of the output out."""
 
 
-@dataclass(frozen=True, slots=True)
-class Content:
+class Content(msgspec.Struct, frozen=True):
     """The text of a request that reached a prompt. The prompt stays as ids until somebody looks at it."""
 
     tokenizer: Tokenizer
@@ -69,8 +70,7 @@ class Content:
         return ids_size + sum([len(text) * _CHARACTER_BYTES + _OBJECT_BYTES for text in texts])
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(msgspec.Struct):
     """One request that has ended."""
 
     number: int
@@ -148,12 +148,17 @@ def _exchange(sent: EngineRequestRecord, segment: Segment, first: Prompt) -> Eng
     return EngineExchange(
         choice=sent.choice,
         ending=[] if request.prompt is first else request.prompt.chunks[len(first.chunks) - 1 :],
+        purpose=segment.step.purpose,
         max_tokens=request.max_tokens,
-        constraint=type(request.constraint).__name__ if request.constraint else None,
+        has_grammar=request.constraint is not None,
         output="".join(segment.output),
+        halt=segment.halt,
     )
 
 
 def _answer(generation: Generation) -> Answer:
-    calls = [Call(call.start.id, call.start.name, "", call.end.outcome, call.end.repairs) for call in generation.calls]
-    return Answer(generation.reasoning, "".join(["".join(segment.text) for segment in generation.started]), calls)
+    calls = [
+        Call(call.start.id, call.start.name, call.arguments, call.end.outcome, call.end.repairs)
+        for call in generation.calls
+    ]
+    return Answer(generation.reasoning, generation.text, calls)

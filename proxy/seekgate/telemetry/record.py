@@ -41,7 +41,7 @@ class EngineRequestRecord:
     @property
     def grammar_was_dropped(self) -> bool:
         """Whether the engine was asked for a grammar, and refused or ignored it."""
-        return self.constraint_was_dropped
+        return self.constraint_was_dropped or (self.segment is not None and self.segment.constraint_was_ignored)
 
 
 @dataclass(slots=True, eq=False)

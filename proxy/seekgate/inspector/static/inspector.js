@@ -139,10 +139,11 @@ function showRepairs(summary) {
 
 function showExchange(exchange, index, all) {
   const label = [
-    all.length > 1 ? `Engine request ${index + 1}` : "Raw output",
+    all.length > 1 ? `Engine request ${index + 1}: ${words(exchange.purpose)}` : "Raw output",
     all.some((other) => other.choice > 0) && `choice ${exchange.choice}`,
     `at most ${count(exchange.max_tokens)} tokens`,
-    exchange.constraint && `held to a ${exchange.constraint}`,
+    exchange.has_grammar && "with a grammar",
+    exchange.halt && `stopped by the proxy: ${words(exchange.halt)}`,
   ];
   const ending = exchange.ending.length > 0 && showPieces("span.prefill", exchange.ending);
   return labelled(label.filter(Boolean).join(" · "), element("pre", ending, showPieces("span", exchange.output)));
