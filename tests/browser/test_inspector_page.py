@@ -110,7 +110,7 @@ async def test_html_in_a_request_or_an_answer_stays_text(served, page):
 
 async def test_a_prompt_of_120k_tokens_is_shown_whole_with_the_place_where_it_broke(served, page):
     def step(number):
-        source = "".join(f"def check_{number}_{line}(value):\n    return value > {line}\n" for line in range(78))
+        source = "".join(f"def check_{number}_{line}(value):\n    return value > {line}\n" for line in range(80))
         return [message("assistant", f"Show me file {number}."), message("user", f"Here is file {number}:\n{source}")]
 
     served.engine.script = "They all compare.</think>The checks look alike."
@@ -126,7 +126,7 @@ async def test_a_prompt_of_120k_tokens_is_shown_whole_with_the_place_where_it_br
     await expect(page.locator(".break h3")).to_contain_text("message 161 changed")
     assert "limit" in "".join(await page.locator(".break ins").all_text_contents())
     assert await page.locator(".prompt").text_content() == sent.prompt
-    await expect(page.locator(".chunk.sent")).to_have_count(161)
+    await expect(page.locator(".chunk.sent")).to_have_count(81)
     await page.locator(".prompt").scroll_into_view_if_needed()
     await expect(page.locator(".chunk.new").first).to_be_in_viewport()
     await page.get_by_role("link", name="previous turn").click()

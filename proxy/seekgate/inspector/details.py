@@ -1,7 +1,7 @@
 """One request as the page shows it. Decoding a long prompt takes a while, so this runs in a thread."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
 from typing import Any, Literal
@@ -13,9 +13,12 @@ from seekgate.inspector.history import Content, Entry
 from seekgate_rewriters import Tokenizer
 from seekgate_rewriters.types.engine import TokenChunk
 
-# How many tokens of two prompts are shown before and after their first difference.
-_TOKENS_BEFORE = 60
+# How many tokens of two prompts are compared before and after their first difference.
+_TOKENS_BEFORE = 80
 _TOKENS_AFTER = 240
+# A run of blanks and a punctuation mark count as words too.
+_CONTEXT_WORDS = 20
+_WORDS_TO_REJOIN = 6
 # Decoding holds the interpreter's lock, so a long text is decoded in parts of this many tokens.
 _TOKENS_AT_ONCE = 4096
 _WORDS = re.compile(r"\w+|\s+|.")
@@ -93,26 +96,29 @@ def _ids(chunks: list[TokenChunk]) -> list[int]:
 
 
 def _difference(previous: Content, current: Content, decoder: _Decoder) -> dict[str, Any]:
-    """The text around the first token in which two prompts differ, with the words that were removed and added."""
+    """The first place where two prompts differ: the words that were removed and added, and a few on each side."""
     old_ids = _ids(previous.prompt)
     new_ids = _ids(current.prompt)
-    differing = (at for at, (old, new) in enumerate(zip(old_ids, new_ids, strict=False)) if old != new)
-    position = next(differing, min(len(old_ids), len(new_ids)))
+    position = shared_length(old_ids, new_ids)
     window = slice(max(position - _TOKENS_BEFORE, 0), position + _TOKENS_AFTER)
-    old_words = _words(decoder.pieces(old_ids[window]))
-    new_words = _words(decoder.pieces(new_ids[window]))
-    edits = SequenceMatcher(a=old_words, b=new_words, autojunk=False).get_opcodes()
-    # Once the texts agree again, a last edit shows only that the window cut them at different words.
-    if len(edits) > 2 and edits[-1][0] != "equal":
-        edits.pop()
-    pieces = []
-    for kind, old_start, old_end, new_start, new_end in edits:
-        if kind == "equal":
-            pieces += new_words[new_start:new_end]
-        else:
-            pieces += _changed(old_words[old_start:old_end], "removed")
-            pieces += _changed(new_words[new_start:new_end], "added")
-    return {"position": position, "pieces": pieces}
+    old = _words(decoder.pieces(old_ids[window]))
+    new = _words(decoder.pieces(new_ids[window]))
+    start = shared_length(old, new)
+    before = new[:start][-_CONTEXT_WORDS:]
+    del old[:start]
+    del new[:start]
+    matches = SequenceMatcher(a=old, b=new, autojunk=False).get_matching_blocks()
+    # The last match is empty, and stands at the end of both texts.
+    rejoined = next((match for match in matches if match.size >= _WORDS_TO_REJOIN), matches[-1])
+    after = new[rejoined.b :][: min(rejoined.size, _CONTEXT_WORDS)]
+    changes = _changed(old[: rejoined.a], "removed") + _changed(new[: rejoined.b], "added")
+    return {"position": position, "pieces": before + changes + after}
+
+
+def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many items two sequences start with in common."""
+    differing = (at for at, (mine, theirs) in enumerate(zip(one, other, strict=False)) if mine != theirs)
+    return next(differing, min(len(one), len(other)))
 
 
 def _words(pieces: list[Piece]) -> list[Piece]:

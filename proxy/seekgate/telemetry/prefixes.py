@@ -1,6 +1,6 @@
 """Why a prompt could, or could not, be found in the engine's prefix cache. Only hashes are kept.
 
-A prompt is a list of chunks, about one for each message. Each chunk gets a digest of the prompt up to its end, and the
+A prompt is a list of chunks, about one for each turn. Each chunk gets a digest of the prompt up to its end, and the
 digests that were sent before tell how much of a new prompt an engine may have cached.
 
 Usually that part ends where an earlier prompt ended, and all is well. If it does not, the request is either a new
@@ -56,7 +56,6 @@ class _SentPrompt(msgspec.Struct, gc=False):
 
     request_id: str
     tokens: int
-    last_chunk_tokens: int
     system: int
     tools: int
     effort: int
@@ -104,7 +103,6 @@ class PrefixTracker:
         current = _SentPrompt(
             request_id=request_id,
             tokens=tokens,
-            last_chunk_tokens=chunks[-1].length if chunks else 0,
             system=hash((messages[:dialogue_start], conversation.schema)),
             tools=hash(conversation.tools),
             effort=hash((conversation.thinking, conversation.effort)),
@@ -116,7 +114,8 @@ class PrefixTracker:
         broke = None
         # Opening turns are alike in many conversations, so only a later turn can be known by its messages.
         if previous is None and model_turn is not None and (previous := self._find_by_messages(scope, current)):
-            broke = _find_break(previous, current, reusable_tokens)
+            has_new_answer = model_turn - dialogue_start >= len(previous.messages)
+            broke = _find_break(previous, current, reusable_tokens, has_new_answer)
         if previous:
             self._forget(previous)
         self._remember(current)
@@ -184,7 +183,9 @@ def _continues(current: _SentPrompt, earlier: _SentPrompt) -> bool:
     return goes_on and len(kept) > len(had) / 2
 
 
-def _find_break(previous: _SentPrompt, current: _SentPrompt, reusable_tokens: int) -> PrefixBreak | None:
+def _find_break(
+    previous: _SentPrompt, current: _SentPrompt, reusable_tokens: int, has_new_answer: bool
+) -> PrefixBreak | None:
     lost_tokens = min(previous.tokens, current.tokens) - reusable_tokens
     if lost_tokens <= 0:
         return None
@@ -197,7 +198,7 @@ def _find_break(previous: _SentPrompt, current: _SentPrompt, reusable_tokens: in
     for number, (before, now) in enumerate(zip(previous.messages, current.messages, strict=False), start=1):
         if before != now:
             return PrefixBreak("message", lost_tokens, number)
-    # The last chunk may only have grown, as when a user's text joins the tool results before it.
-    if lost_tokens > previous.last_chunk_tokens + _HEADER_TOKENS:
+    # Without a new answer, the last chunk has only grown, as when a user's text joins the tool results before it.
+    if has_new_answer and lost_tokens > _HEADER_TOKENS:
         return PrefixBreak("format", lost_tokens)
     return None

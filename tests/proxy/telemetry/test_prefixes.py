@@ -1,6 +1,8 @@
 """Which prompts count as a conversation that broke its prefix, and where."""
 
+import gc
 import json
+import re
 import tracemalloc
 
 import pytest
@@ -77,7 +79,9 @@ def test_a_changed_message_is_named_by_its_number(send, number):
     turns[number - 1] = "edited"
     match = send(*turns, "a3", "q4")
     assert (match.broke.cause, match.broke.message, match.previous_request_id) == ("message", number, "request-3")
-    assert match.reusable_tokens == sum(chunk.length for chunk in send.prompt.chunks[:number])
+    reusable = send.tokenizer.decode(json.loads(b"[%b]" % send.prompt.json())[: match.reusable_tokens])
+    # The count is in whole turns: an answer, and the question after it.
+    assert re.findall(r"\b[qa]\d\b", reusable) == turns[: max(number // 2 * 2 - 1, 0)]
     assert send(*turns, "a3", "q4", "a4", "q5").broke is None
 
 
@@ -101,6 +105,13 @@ def test_a_format_that_drops_old_reasoning_is_told_from_a_client_that_does(send)
     send.tracker = PrefixTracker()
     send(messages=step, reasoning_effort="high")
     assert send(messages=step + more, reasoning_effort="high").broke.cause == "format"
+
+
+def test_text_that_joins_the_last_turn_is_no_break(send):
+    turn = [{"role": role, "content": f"The {role} says this. " * 20} for role in ("user", "assistant", "user")]
+    send(messages=turn)
+    match = send(messages=[*turn, {"role": "user", "content": "And this."}])
+    assert (match.previous_request_id, match.broke) == ("request-1", None)
 
 
 UNRELATED = {
@@ -141,6 +152,7 @@ def test_memory_is_bounded_and_a_conversation_in_use_stays_known(tokenizer):
         send.tracker.add("other", (str(number),), send.plan.conversation, send.prompt)
         if number % 10 == 0:
             assert send.tracker.add("mine", ("model", ""), send.plan.conversation, send.prompt).previous_request_id
+    gc.collect()
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 100_000

@@ -96,7 +96,7 @@ async def test_a_cache_miss_is_put_down_to_the_engine_or_to_the_client(proxy, en
     assert "prefix_break" not in second
     assert lost == {"engine": second["reusable_tokens"] - 5, "system": 0}
     messages[0]["content"] = "It is 10:02."
-    third, lost = await next_turn(cached_tokens=0)
+    third, lost = await next_turn(cached_tokens=1)
     assert (third["prefix_break"], third["reusable_tokens"]) == ("system", 1)  # only the opening marker
     assert lost == {"engine": 0, "system": third["lost_tokens"]}
     assert second["reusable_tokens"] < third["lost_tokens"] <= second["input_tokens"]
@@ -108,7 +108,7 @@ async def test_the_log_line_explains_a_turn(proxy, engine):
     reply = await ask(proxy, headers=headers, tools=[{"type": "function", "function": {"name": "read"}}])
     line = await records.request_line(proxy, reply.headers["X-Request-Id"])
     assert (line["conversation"], line["trace_id"]) == ("chat-7", "0af7651916cd43dd8448eb211c80319c")
-    assert (line["calls"], line["rewrites"]) == (["clean", "clean"], ["system_added"])
+    assert (line["calls"], line["rewrites"]) == (["clean", "undeclared"], ["system_added"])
     assert 0 < sum(line[f"{phase}_ms"] for phase in ("read", "render", "wait", "generate")) < line["ms"] + 1
     assert SECRET not in proxy.log()
 

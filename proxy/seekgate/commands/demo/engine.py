@@ -9,6 +9,7 @@ from typing import Any
 from aiohttp import web
 
 from seekgate.commands.demo.script import PROFILE, scripted_output
+from seekgate.inspector.details import shared_length
 from seekgate.transport.listener import RequestHandler
 from seekgate_rewriters import Tokenizer
 
@@ -48,7 +49,7 @@ def scripted_engine(folder: Path) -> RequestHandler:
         body = json.loads(await request.content.read())
         sent = body.get("prompt")
         prompt = tokenizer.decode(sent) if isinstance(sent, list) else str(sent)
-        cached = max((_shared_start(prompt, recent) for recent in recent_prompts), key=len)
+        cached = prompt[: max(shared_length(prompt, recent) for recent in recent_prompts)]
         recent_prompts.append(prompt)
         text = scripted_output(prompt, wants_json="response_format" in body)
         for stop in body.get("stop") or ():
@@ -76,8 +77,3 @@ def scripted_engine(folder: Path) -> RequestHandler:
         return response
 
     return handle
-
-
-def _shared_start(one: str, other: str) -> str:
-    differing = (at for at, (mine, theirs) in enumerate(zip(one, other, strict=False)) if mine != theirs)
-    return one[: next(differing, len(other))]
