@@ -84,7 +84,8 @@ async def test_html_in_a_request_or_an_answer_stays_text(served, page):
     page.on("request", lambda request: fetched.append(request.url))
     call = (
         '<｜DSML｜ calls>\n<｜DSML｜ invoke name="write">\n'
-        f'<｜DSML｜ parameter name="text" string="true">{HTML}</｜DSML｜ parameter>\n</｜DSML｜ invoke>\n</｜DSML｜ calls>'
+        f'<｜DSML｜ parameter name="text" string="true">{HTML}</｜DSML｜ parameter>\n'
+        "</｜DSML｜ invoke>\n</｜DSML｜ calls>"
     )
     served.engine.script = f"Think of {HTML}</think>Say {HTML}\n\n{call}"
     tools = [{"type": "function", "function": {"name": "write", "description": HTML}}]

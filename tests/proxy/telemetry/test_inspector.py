@@ -13,7 +13,8 @@ from tests.support.checkpoints import checkpoint
 from tests.support.proxy import eventually
 
 READ = {"type": "function", "function": {"name": "read", "parameters": {"type": "object"}}}
-CALL = '<｜DSML｜invoke name="read">\n<｜DSML｜parameter name="path" string="true">a.py</｜DSML｜parameter>\n</｜DSML｜invoke>'
+PARAMETER = '<｜DSML｜parameter name="path" string="true">a.py</｜DSML｜parameter>'
+CALL = f'<｜DSML｜invoke name="read">\n{PARAMETER}\n</｜DSML｜invoke>'
 
 
 @pytest.fixture
