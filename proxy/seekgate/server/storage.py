@@ -33,7 +33,7 @@ class PreviousResponseNotFoundError(BadRequestError):
 
 
 def open_history(context: RequestContext, store: Store) -> History:
-    return History(store, context.client.owner, context.settings.max_body_mib << 20)
+    return History(store, context.client.owner, context.settings.max_body_mib << 20, context.reserve_for_stored)
 
 
 def work_size(size: int, items: int) -> int:

@@ -1,6 +1,6 @@
 """Reads stored responses and their items. A conversation comes back whole, or not at all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from seekgate.store.base import Store
 from seekgate_rewriters.apis.shared.fields import MAX_MESSAGES
@@ -12,15 +12,19 @@ _WHY_NOT_FOUND = "It may have expired, been deleted or never been stored."
 
 
 class History:
-    """One client's stored responses, as one request reads them. It may read `max_bytes` of items in all."""
+    """One client's stored responses, as one request reads them.
 
-    def __init__(self, store: Store, owner: str, max_bytes: int) -> None:
+    It may read `max_bytes` of items in all, and awaits `reserve` with the size of each lot before it fetches it.
+    """
+
+    def __init__(self, store: Store, owner: str, max_bytes: int, reserve: Callable[[int], Awaitable[None]]) -> None:
         self.bytes_read = 0
         self.references_used: dict[str, bytes] = {}
         """The entries that resolved item references, which should live as long as the conversation does."""
         self._store = store
         self._owner = owner
         self._max_bytes = max_bytes
+        self._reserve = reserve
         self._items_read = 0
 
     async def record(self, response_id: str) -> ResponseRecord:
@@ -68,12 +72,14 @@ class History:
 
     async def _fetch_contents(self, content_keys: Sequence[str]) -> dict[str, bytes]:
         # A few bytes of a request can name any amount of stored text, so it is held to the limits of a body.
-        self.bytes_read += sum(map(keys.content_size, content_keys))
+        size = sum(map(keys.content_size, content_keys))
+        self.bytes_read += size
         self._items_read += len(content_keys)
         if self.bytes_read > self._max_bytes:
             raise TooLargeError(f"the stored conversation is larger than {self._max_bytes >> 20} MiB")
         if self._items_read > MAX_MESSAGES:
             raise TooLargeError(f"the stored conversation has more than {MAX_MESSAGES} items")
+        await self._reserve(size)
         return await self._fetch(list(dict.fromkeys(content_keys)))
 
     async def _fetch(self, wanted: list[str]) -> dict[str, bytes]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -51,8 +52,11 @@ async def save_turn(store, number, conversation):
 
 
 async def conversation_of(store, response_id):
-    history = History(store, "alice", 32 * MIB)
-    return await history.contents(await history.item_keys(await history.record(response_id)))
+    reserve = AsyncMock()
+    history = History(store, "alice", 32 * MIB, reserve)
+    items = await history.contents(await history.item_keys(await history.record(response_id)))
+    reserve.assert_awaited_with(sum(map(len, items)))
+    return items
 
 
 async def test_an_owner_sees_only_its_own_entries(store):

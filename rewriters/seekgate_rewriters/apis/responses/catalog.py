@@ -18,10 +18,6 @@ def catalog_body(models: list[ListedModel]) -> dict[str, Any]:
     return {"models": [_entry(model) for model in models]}
 
 
-def describe_for_codex(name: str, context_length: int | None, takes_images: bool) -> dict[str, Any]:
-    return _entry(ListedModel(name, context_length, takes_images))
-
-
 def _entry(model: ListedModel) -> dict[str, Any]:
     return {
         "slug": model.name,
