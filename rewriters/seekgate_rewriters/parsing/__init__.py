@@ -3,9 +3,9 @@
     syntax      what a family says about its markup: a few patterns
     states      the states, the tokens that each one knows, and where each token leads
     grammar     every token's pattern, built from a syntax; each recovery is written there once
-    scanner     finds the next token, and holds text back only while one could still begin in it
+    scanner     finds the next token (with `lexicon`), and holds text back only while one could still begin in it
     parser      reasoning, the answer, and whether the model meant a call (with `doubt` and `prose`)
-    call        the inside of one call (with `arguments`, `values` and `envelope`)
+    call        the inside of one call (with `names`, `arguments`, `values` and `envelope`)
 
 Every pattern has a bounded length, and text is scanned at most twice.
 """

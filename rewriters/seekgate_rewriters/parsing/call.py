@@ -1,31 +1,33 @@
 """Reads the inside of one call: parameters in tags, or an object."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from seekgate_rewriters.parsing.arguments import writer_for
 from seekgate_rewriters.parsing.grammar import Grammar
-from seekgate_rewriters.parsing.scanner import Match
-from seekgate_rewriters.parsing.states import LITERALS, PARAMETER_VALUES, TRANSITIONS, VALUES, State, Token
-from seekgate_rewriters.parsing.syntax import CallSyntax
-from seekgate_rewriters.parsing.values import Schema, Spelling, quoted, unescaped
+from seekgate_rewriters.parsing.lexicon import Lexeme
+from seekgate_rewriters.parsing.names import Callee
+from seekgate_rewriters.parsing.states import PARAMETER_VALUES, TRANSITIONS, VALUES, State, Token
+from seekgate_rewriters.parsing.values import Schema, Spelling, quoted, unescaped, unescaped_character
+from seekgate_rewriters.types.events import Arguments, Event
 
 _PUNCTUATION = " \t\r\n{},"
-_RAW_STRING_IN_LITERAL = State.RAW_STRING_IN_LITERAL
-_SAID = {"true": Spelling.SAID_STRING, "false": Spelling.SAID_NOT_STRING}
+_SAID = {"true": Spelling.SAID_STRING, "false": Spelling.SAID_NOT_STRING, "": Spelling.UNSAID}
+_SIGNS_OF_A_FRAGMENT = frozenset({Token.JUNK, Token.QUOTED_OPENER, Token.OPEN_EXAMPLE, Token.MISSING_CLOSER})
 
 # The repair that a token always is, and the one that it is when the family does not usually spell it so.
-_REPAIRS: dict[Token, str] = {
+_REPAIRS = {
     Token.FOREIGN_CLOSER: "foreign_closer",
     Token.STRAY_CLOSER: "stray_closer",
     Token.MISSING_CLOSER: "unclosed_value",
-    Token.NEXT_PLAIN: "unclosed_value",
     Token.NEXT_CALL: "unclosed_call",
     Token.END_OF_BLOCK: "unclosed_call",
     Token.REOPEN_OBJECT: "invalid_json",
 }
-_REPAIRS_IF_UNUSUAL: dict[Token, str] = {
+_REPAIRS_IF_UNUSUAL = {
     Token.OPEN_MARKED: "variant_parameter",
     Token.OPEN_PLAIN: "variant_parameter",
+    Token.OPEN_KEYED: "variant_parameter",
     Token.CLOSE_MARKED: "variant_closer",
     Token.CLOSE_PLAIN: "variant_closer",
     Token.CLOSE_CALL: "variant_closer",
@@ -42,26 +44,28 @@ class ClosedCall(NamedTuple):
 
 
 class CallReader:
-    """Takes one call's text and tokens, and gives the pieces of its arguments."""
+    """Takes the text and tokens after a call's opener, and gives the pieces of its arguments.
 
-    def __init__(
-        self, grammar: Grammar, syntax: CallSyntax, schema: Schema, repairs: set[str], before_key: str
-    ) -> None:
-        """`before_key` is the tool's name, if the first key begins with it."""
-        self.state = State.CALL_BODY
-        self.schema = schema
-        self._writer = writer_for(schema)
-        self.opening = self._writer.opening
+    With no `callee` yet, these are the pieces of the call's envelope.
+    """
+
+    def __init__(self, grammar: Grammar, opener: Lexeme, callee: Callee | None) -> None:
+        syntax = grammar.syntax.calls
+        assert syntax
+        self.callee = callee
+        self.state = State.CALL_OVER if opener.text.endswith("/>") else State.CALL_BODY
+        self.lacks_block = bool(syntax.block_start) and "block" not in opener.groups
+        self.repairs = set() if grammar.is_usual(opener.text.strip()) else {"variant_opener"}
         self._grammar = grammar
         self._syntax = syntax
-        self._repairs = set(repairs)
+        self._schema = callee.schema if callee else Schema(None)
+        self._name_in_key = callee.name if callee and "name_and_key" in opener.groups else ""
+        self._writer = writer_for(self._schema)
         self._keys: set[str] = set()
         self._key = ""
-        self._before_key = before_key
         self._junk: list[str] = []
-        self._after_object: list[str] = []
-        self._last_state = self.state
-        """The state in which the call ended."""
+        self._prose: list[str] = []
+        self._state_before_end = self.state
         self._depth = 0
         self._quote = ""
 
@@ -75,139 +79,179 @@ class CallReader:
             return not any("<" in piece for piece in self._junk)
         return self.state is State.AFTER_OBJECT
 
+    def first_events(self) -> list[Event]:
+        events: list[Event] = [self.callee.start()] if self.callee else []
+        return [*events, Arguments(self._writer.opening)] if self._writer.opening else events
+
+    def proves_a_fragment(self, lexeme: Lexeme) -> bool:
+        """Whether a token shows that the model left the call unfinished, as it may leave a draft or a quotation."""
+        return lexeme.token in _SIGNS_OF_A_FRAGMENT or (lexeme.token is Token.NEXT_CALL and not self.could_be_whole)
+
     def read_text(self, text: str) -> str:
-        if self.state in VALUES:
-            return self._writer.add(quoted(text)[1:-1] if self.state is _RAW_STRING_IN_LITERAL else text)
-        (self._after_object if self.state is State.AFTER_OBJECT else self._junk).append(text)
+        if self.state in _VERBATIM_VALUES:
+            return self._writer.add(text)
+        if self.state is State.RAW_STRING_IN_LITERAL:
+            return self._writer.add(quoted(text)[1:-1])
+        (self._prose if self.state is State.AFTER_OBJECT else self._junk).append(text)
         return ""
 
-    def read_token(self, token: Token, match: Match) -> str | None:
+    def read_token(self, lexeme: Lexeme) -> str | None:
         """None: the token is only text here."""
-        text = match[token]
-        if token is Token.ESCAPE:
-            return self._writer.add(unescaped(text) if self.state is State.STRING else text)
-        if self.state in LITERALS and (inside := self._inside_literal(token, text)) is not None:
-            return self._writer.add(inside)
-        groups = match.groupdict()
-        judged = self._judge(token, text, groups)
-        if not judged:
+        token = _JUDGES[lexeme.token](self, lexeme) if lexeme.token in _JUDGES else lexeme.token
+        if token is None:
             return None
-        self._note_repair(judged, text, groups)
-        written = self._act(judged, text, groups)
-        self._last_state = self.state
-        self.state = TRANSITIONS[self.state][judged]
+        if token in _REPAIRS:
+            self.repairs.add(_REPAIRS[token])
+        elif token in _REPAIRS_IF_UNUSUAL and not self._grammar.is_usual(lexeme.text.strip()):
+            self.repairs.add(_REPAIRS_IF_UNUSUAL[token])
+        written = _ACTIONS[token](self, lexeme)
+        self._state_before_end = self.state
+        self.state = TRANSITIONS[self.state][token]
         return written
 
     def close(self) -> ClosedCall:
-        if self.state is not State.CALL_OVER:
-            self._last_state = self.state
-            if not self._syntax.ends_with_turn:
-                self._repairs.add("unclosed_call")
+        last_state = self._state_before_end if self.state is State.CALL_OVER else self.state
+        if self.state is not State.CALL_OVER and not self._syntax.ends_with_turn:
+            self.repairs.add("unclosed_call")
+        if last_state is State.MEMBERS:
+            self.repairs.add("invalid_json")
         junk = "".join(self._junk).strip(_PUNCTUATION if self._keys else None)
-        prose = "".join(self._after_object).lstrip(_PUNCTUATION).rstrip()
-        if self._last_state is State.PARAMETERS and "<" not in junk:
+        prose = "".join(self._prose).lstrip(_PUNCTUATION).rstrip()
+        if last_state is State.PARAMETERS and "<" not in junk:
             prose = junk
             junk = ""
-        if self._last_state is State.MEMBERS:
-            self._repairs.add("invalid_json")
         if not junk.strip(_PUNCTUATION):
             junk = ""
         if junk:
-            self._repairs.add("unparsed_arguments")
+            self.repairs.add("unparsed_arguments")
         if prose:
-            self._repairs.add("prose_in_call")
+            self.repairs.add("prose_in_call")
         arguments = self._writer.close(junk)
-        return ClosedCall(arguments, prose, self._repairs | self._writer.repairs)
+        return ClosedCall(arguments, prose, self.repairs | self._writer.repairs)
 
-    def _judge(self, token: Token, text: str, groups: dict[str, str]) -> Token | None:
-        """What a token is, given the tool's keys. None if it is text."""
-        key = groups.get("key")
-        match token:
-            case Token.QUOTED_OPENER:
-                return None
-            case Token.OPEN_MARKED | Token.OPEN_PLAIN if groups.get("guess") is not None:
-                return token if self._is_declared(key) else None
-            case Token.FOREIGN_CLOSER | Token.CLOSE_PLAIN if groups.get("closed"):
-                return token if groups["closed"] == self._key else None
-            case Token.NEXT_PLAIN:
-                tags = self._syntax.parameters
-                stands_apart = text.startswith("\n") or not (tags and tags.on_own_line)
-                return token if stands_apart and self._is_awaited(key) else Token.OPEN_ELEMENT
-            case Token.LAST_CLOSER if key is not None and self.state is State.ELEMENT_IN_VALUE:
-                return token if self._is_awaited(key) else Token.CLOSE_ELEMENT
-        return token
+    def _judge_opener(self, lexeme: Lexeme) -> Token | None:
+        is_text = "guess" in lexeme.groups and not self._schema.declares(lexeme.groups["key"])
+        return None if is_text else lexeme.token
 
-    def _is_declared(self, key: str | None) -> bool:
-        is_custom = self.schema.tool is not None and self.schema.tool.kind == "custom"
-        return key in self.schema.properties or (is_custom and key == "input")
+    def _judge_closer(self, lexeme: Lexeme) -> Token | None:
+        return lexeme.token if lexeme.groups.get("closed", self._key) == self._key else None
 
-    def _is_awaited(self, key: str | None) -> bool:
-        return key not in self._keys and self._is_declared(key)
+    def _judge_opener_in_value(self, lexeme: Lexeme) -> Token:
+        tags = self._syntax.parameters
+        stands_apart = lexeme.text.startswith("\n") or not (tags and tags.on_own_line)
+        return lexeme.token if stands_apart and self._is_awaited(lexeme.groups["key"]) else Token.OPEN_ELEMENT
 
-    def _note_repair(self, token: Token, text: str, groups: dict[str, str]) -> None:
-        if token in _REPAIRS:
-            self._repairs.add(_REPAIRS[token])
-        elif token in _REPAIRS_IF_UNUSUAL and not self._grammar.is_usual(text.strip()):
-            self._repairs.add(_REPAIRS_IF_UNUSUAL[token])
-        elif token is Token.OPEN_OBJECT and self._syntax.parameters:
-            self._repairs.add("json_body")
-        elif groups.get("label") and groups["label"].startswith('"') == bool(self._syntax.raw_quote):
-            self._repairs.add("invalid_json")
+    def _judge_closer_after_element(self, lexeme: Lexeme) -> Token:
+        next_key = lexeme.groups.get("key") if self.state is State.ELEMENT_IN_VALUE else None
+        return lexeme.token if next_key is None or self._is_awaited(next_key) else Token.CLOSE_ELEMENT
 
-    def _act(self, token: Token, text: str, groups: dict[str, str]) -> str:
-        match token:
-            case Token.OPEN_MARKED | Token.OPEN_PLAIN | Token.NEXT_PLAIN:
-                return self._begin(groups["key"], _SAID.get((groups.get("string") or "").lower(), Spelling.UNSAID))
-            case Token.STRING_MEMBER | Token.RAW_MEMBER:
-                return self._begin(_member_key(groups), Spelling.STRING)
-            case Token.LITERAL_MEMBER:
-                is_json = not self._syntax.raw_quote
-                return self._begin(_member_key(groups), Spelling.LITERAL if is_json else Spelling.SAID_NOT_STRING)
-            case Token.JUNK | Token.OPEN_ELEMENT | Token.CLOSE_ELEMENT | Token.OPEN_EXAMPLE | Token.CLOSE_EXAMPLE:
-                return self.read_text(text)
-            case Token.END_OF_TURN | Token.HALF_TAG:
-                return ""
-            case Token.CLOSE_CALL | Token.NEXT_CALL | Token.END_OF_BLOCK:
-                return self._end_unclosed_value()
-        return self._writer.end() if self.state in VALUES else ""
+    def _judge_quote(self, lexeme: Lexeme) -> Token | None:
+        return lexeme.token if self._quote in ("", lexeme.text) else None
+
+    def _judge_delimiter(self, lexeme: Lexeme) -> Token:
+        return Token.BRACKET if self._depth else lexeme.token
+
+    def _is_awaited(self, key: str) -> bool:
+        return key not in self._keys and self._schema.declares(key)
+
+    def _begin_parameter(self, lexeme: Lexeme) -> str:
+        return self._begin(lexeme.groups["key"], _SAID[lexeme.groups.get("string", "").lower()])
+
+    def _begin_string_member(self, lexeme: Lexeme) -> str:
+        return self._begin(self._member_key(lexeme), Spelling.STRING)
+
+    def _begin_literal_member(self, lexeme: Lexeme) -> str:
+        spelling = Spelling.SAID_NOT_STRING if self._syntax.raw_quote else Spelling.LITERAL
+        return self._begin(self._member_key(lexeme), spelling)
+
+    def _member_key(self, lexeme: Lexeme) -> str:
+        label = lexeme.groups["label"]
+        key = lexeme.groups["key"]
+        is_usual = label == key if self._syntax.raw_quote else label.startswith('"')
+        if not is_usual:
+            self.repairs.add("invalid_json")
+        return key.strip() if label == key else unescaped(key)
 
     def _begin(self, key: str, spelling: Spelling) -> str:
         written = self._end_unclosed_value()
-        if not self._keys:
-            key = key.removeprefix(self._before_key)
-        self._keys.add(key)
-        self._key = key
-        self._depth = 0
-        return written + self._writer.begin(key, spelling)
+        self._key = key if self._keys else key.removeprefix(self._name_in_key)
+        self._keys.add(self._key)
+        return written + self._writer.begin(self._key, spelling)
 
-    def _end_unclosed_value(self) -> str:
+    def _end_value(self, _: Lexeme | None = None) -> str:
+        self._depth = 0
+        self._quote = ""
+        return self._writer.end() if self.state in VALUES else ""
+
+    def _end_unclosed_value(self, _: Lexeme | None = None) -> str:
         if self.state not in VALUES:
             return ""
-        self._repairs.add("unclosed_value" if self.state in PARAMETER_VALUES else "invalid_json")
-        return self._writer.end()
+        self.repairs.add("unclosed_value" if self.state in PARAMETER_VALUES else "invalid_json")
+        return self._end_value()
 
-    def _inside_literal(self, token: Token, text: str) -> str | None:
-        """Follows a literal's nesting. Gives what the token adds to it, or None if the token ends it."""
-        match token:
-            case Token.QUOTE if self.state is State.LITERAL or text == self._quote:
-                self._quote = text
-                self.state = TRANSITIONS[self.state][Token.QUOTE]
-            case Token.RAW_QUOTE:
-                self.state = TRANSITIONS[self.state][Token.RAW_QUOTE]
-                return '"'
-            case Token.BRACKET if text != "]":
-                self._depth += 1
-            case Token.BRACKET | Token.CLOSE_OBJECT if self._depth:
-                self._depth -= 1
-            case Token.QUOTE | Token.BRACKET:
-                pass
-            case Token.COMMA if self._depth:
-                pass
-            case _:
-                return None
-        return text
+    def _open_object(self, _: Lexeme) -> str:
+        if self._syntax.parameters:
+            self.repairs.add("json_body")
+        return ""
+
+    def _add_escape(self, lexeme: Lexeme) -> str:
+        return self._writer.add(lexeme.text if self._quote else unescaped_character(lexeme.text))
+
+    def _add_quote(self, lexeme: Lexeme) -> str:
+        self._quote = "" if self._quote else lexeme.text
+        return self._writer.add(lexeme.text)
+
+    def _add_raw_quote(self, lexeme: Lexeme) -> str:
+        return self._end_value() if self.state is State.RAW_STRING else self._writer.add('"')
+
+    def _add_bracket(self, lexeme: Lexeme) -> str:
+        if lexeme.text in ("[", "{"):
+            self._depth += 1
+        elif lexeme.text in ("]", "}") and self._depth:
+            self._depth -= 1
+        return self._writer.add(lexeme.text)
+
+    def _keep(self, lexeme: Lexeme) -> str:
+        return self.read_text(lexeme.text)
+
+    def _skip(self, _: Lexeme) -> str:
+        return ""
 
 
-def _member_key(groups: dict[str, str]) -> str:
-    is_bare = groups["label"] == groups["key"]
-    return groups["key"].strip() if is_bare else unescaped(groups["key"])
+_VERBATIM_VALUES = VALUES - {State.RAW_STRING_IN_LITERAL}
+
+# Tokens that may be text, or another token, depending on the tool's keys or on the nesting.
+_JUDGES: dict[Token, Callable[[CallReader, Lexeme], Token | None]] = {
+    Token.QUOTED_OPENER: lambda reader, lexeme: None,
+    Token.OPEN_MARKED: CallReader._judge_opener,
+    Token.OPEN_PLAIN: CallReader._judge_opener,
+    Token.OPEN_KEYED: CallReader._judge_opener,
+    Token.CLOSE_KEYED: CallReader._judge_closer,
+    Token.FOREIGN_CLOSER: CallReader._judge_closer,
+    Token.CLOSE_PLAIN: CallReader._judge_closer,
+    Token.NEXT_PLAIN: CallReader._judge_opener_in_value,
+    Token.LAST_CLOSER: CallReader._judge_closer_after_element,
+    Token.QUOTE: CallReader._judge_quote,
+    Token.COMMA: CallReader._judge_delimiter,
+    Token.CLOSE_OBJECT: CallReader._judge_delimiter,
+}
+
+_ACTIONS: dict[Token, Callable[[CallReader, Lexeme], str]] = {
+    **dict.fromkeys([Token.OPEN_MARKED, Token.OPEN_PLAIN], CallReader._begin_parameter),
+    **dict.fromkeys([Token.OPEN_KEYED, Token.NEXT_PLAIN], CallReader._begin_parameter),
+    **dict.fromkeys([Token.STRING_MEMBER, Token.RAW_MEMBER], CallReader._begin_string_member),
+    Token.LITERAL_MEMBER: CallReader._begin_literal_member,
+    **dict.fromkeys([Token.CLOSE_MARKED, Token.CLOSE_PLAIN, Token.LAST_CLOSER], CallReader._end_value),
+    **dict.fromkeys([Token.CLOSE_KEYED, Token.FOREIGN_CLOSER, Token.MISSING_CLOSER], CallReader._end_value),
+    **dict.fromkeys([Token.CLOSE_STRING, Token.COMMA, Token.CLOSE_OBJECT], CallReader._end_value),
+    **dict.fromkeys([Token.CLOSE_CALL, Token.NEXT_CALL, Token.END_OF_BLOCK], CallReader._end_unclosed_value),
+    Token.OPEN_OBJECT: CallReader._open_object,
+    Token.ESCAPE: CallReader._add_escape,
+    Token.QUOTE: CallReader._add_quote,
+    Token.RAW_QUOTE: CallReader._add_raw_quote,
+    Token.BRACKET: CallReader._add_bracket,
+    **dict.fromkeys([Token.OPEN_ELEMENT, Token.CLOSE_ELEMENT, Token.JUNK], CallReader._keep),
+    **dict.fromkeys([Token.OPEN_EXAMPLE, Token.CLOSE_EXAMPLE], CallReader._keep),
+    **dict.fromkeys([Token.FILLER, Token.STRAY_CLOSER, Token.REOPEN_OBJECT], CallReader._skip),
+    **dict.fromkeys([Token.END_OF_TURN, Token.HALF_TAG], CallReader._skip),
+}

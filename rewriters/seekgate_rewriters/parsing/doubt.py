@@ -1,8 +1,9 @@
 """Calls that are held back until what follows shows whether the model meant them."""
 
 from enum import Enum, auto
+from itertools import groupby
 
-from seekgate_rewriters.types.events import Event
+from seekgate_rewriters.types.events import Arguments, Event, Text
 
 
 class Cause(Enum):
@@ -27,6 +28,16 @@ class Doubt:
     @property
     def text(self) -> str:
         return "".join(self._text)
+
+    def joined_events(self) -> list[Event]:
+        """The events with neighbouring pieces joined, so that a long wait does not end in a long burst."""
+        joined: list[Event] = []
+        for kind, run in groupby(self.events, type):
+            if kind is Arguments or kind is Text:
+                joined.append(kind("".join(piece.text for piece in run if isinstance(piece, Arguments | Text))))
+            else:
+                joined += run
+        return joined
 
     def add_text(self, text: str) -> None:
         self._text.append(text)

@@ -4,44 +4,48 @@ That is so when the name comes last, when the arguments are a string of JSON, an
 """
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from seekgate_rewriters import jsontext
-from seekgate_rewriters.parsing.arguments import Writer
+from seekgate_rewriters.parsing.arguments import Writer, writer_for
+from seekgate_rewriters.parsing.names import Toolbox
 from seekgate_rewriters.parsing.values import Spelling
+from seekgate_rewriters.types.events import Arguments, Event
 
 _TOOL_NAME = re.compile(r"[\w.:/-]+")
 
 
-class Envelope(NamedTuple):
-    """A call's name and arguments."""
-
-    name: str
-    arguments: dict[str, Any]
-
-    def write(self, writer: Writer) -> str:
-        pieces = [writer.opening]
-        for key, value in self.arguments.items():
-            if isinstance(value, str):
-                pieces += [writer.begin(key, Spelling.STRING), writer.add(value), writer.end()]
-            else:
-                pieces += [writer.begin(key, Spelling.LITERAL), writer.add(jsontext.dumps(value)), writer.end()]
-        return "".join([*pieces, writer.close("")])
-
-
-def read_envelope(text: str) -> Envelope | None:
-    """None if the object names no tool."""
-    members = jsontext.read_object(text) or {}
+def open_envelope(envelope: list[Event], repairs: set[str], toolbox: Toolbox) -> list[Event]:
+    """Takes the pieces of an envelope, and gives the events of the call inside. None at all if it names no tool."""
+    members = jsontext.read_object("".join(piece.text for piece in envelope if type(piece) is Arguments)) or {}
     if isinstance(members.get("function"), dict):
         members = members["function"]
     name = members.pop("name", None)
     if not (isinstance(name, str) and _TOOL_NAME.fullmatch(name)):
-        return None
+        return []
+    callee = toolbox.named(name)
+    writer = writer_for(callee.schema)
+    text = _write(_arguments(members), writer)
+    arguments = [Arguments(text)] if text else []
+    return [callee.start(), *arguments, callee.end(repairs | writer.repairs)]
+
+
+def _arguments(members: dict[str, Any]) -> dict[str, Any]:
     match members.get("arguments", members.get("parameters", members)):
         case dict(arguments):
-            return Envelope(name, arguments)
+            return arguments
         case None | "":
-            return Envelope(name, {})
+            return {}
         case other:
             decoded = jsontext.read_object(other) if isinstance(other, str) else None
-            return Envelope(name, {"arguments": other} if decoded is None else decoded)
+            return {"arguments": other} if decoded is None else decoded
+
+
+def _write(arguments: dict[str, Any], writer: Writer) -> str:
+    pieces = [writer.opening]
+    for key, value in arguments.items():
+        if isinstance(value, str):
+            pieces += [writer.begin(key, Spelling.STRING), writer.add(value), writer.end()]
+        else:
+            pieces += [writer.begin(key, Spelling.LITERAL), writer.add(jsontext.dumps(value)), writer.end()]
+    return "".join([*pieces, writer.close("")])

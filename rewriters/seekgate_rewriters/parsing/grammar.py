@@ -2,8 +2,7 @@
 
 import re
 
-import regex
-
+from seekgate_rewriters.parsing.lexicon import Lexicon
 from seekgate_rewriters.parsing.states import TRANSITIONS, State, Token
 from seekgate_rewriters.parsing.syntax import GAP, KEY_LENGTH, CallSyntax, ParameterSyntax, Syntax
 
@@ -26,26 +25,6 @@ _FIRST_CHARACTERS = {
     State.LITERAL: r"\"'\[\]{},`",
     State.STRING_IN_LITERAL: r"\"'\\",
 }
-
-
-class Lexicon:
-    """One state's tokens, compiled."""
-
-    def __init__(self, first: str, patterns: dict[Token, str]) -> None:
-        self.find_candidate = re.compile(first).search
-        # Inside a lookahead a token has no width, so `fullmatch` never succeeds. It is partial exactly when the
-        # pattern has reached the end of the text, that is, when more text could change what `match` finds.
-        tokens = regex.compile(f"(?={'|'.join(f'(?P<{name}>{rule})' for name, rule in patterns.items())})", regex.S)
-        self.match = tokens.match
-        self.needs_more = tokens.fullmatch
-        self._tokens = tuple(patterns)
-
-    def token_of(self, match: regex.Match[str]) -> Token:
-        # `lastgroup` goes wrong where several tokens have an inner group of the same name.
-        for token in self._tokens:
-            if match.start(token) >= 0:
-                break
-        return token
 
 
 class Grammar(dict[State, Lexicon]):
@@ -137,6 +116,9 @@ class _Patterns:
         padding = f"(?P<padding>{calls.padding})"
         block = _any_of(calls.block_start)
         start = _any_of(calls.start, calls.run_on_start)
+        if calls.parameters:
+            # Read as two, a doubled tag would make a call without arguments.
+            start = f"(?P<once>{start})(?:(?<=[^/]>){GAP}(?P=once))?"
         blocks = f"(?P<block>(?:{block}{GAP}){{1,3}})"
         if not calls.block_may_be_missing:
             start = blocks + start
@@ -176,6 +158,8 @@ class _Patterns:
             Token.OPEN_PLAIN: tags.start,
             Token.CLOSE_PLAIN: f"(?:{end}|{odd_closer})"
             + _ahead(f"(?:{GAP}(?!{end}){_FOREIGN_CLOSER}){{0,2}}{GAP}{_any_of(start, call_end, beyond)}"),
+            Token.OPEN_KEYED: r"<(?P<guess>)(?P<key>[\w-]{1,64})>\n?",
+            Token.CLOSE_KEYED: rf"\n?{odd_closer}" + _ahead(f"{GAP}(?:<|{self._end_of_output})"),
             Token.NEXT_PLAIN: rf"\n?{_any_of(tags.start)}",
             Token.LAST_CLOSER: end + _ahead(f"{GAP}(?:{self._last_closers}|{start})"),
             Token.CLOSE_ELEMENT: end,

@@ -37,7 +37,7 @@ class Toolbox:
             self._callees[name] = Callee(name, Schema(self._tools.get(name)))
         return self._callees[name]
 
-    def find(self, opener: dict[str, str]) -> Callee | None:
+    def find(self, opener: Mapping[str, str]) -> Callee | None:
         """Takes the groups of `CallSyntax.start`. None if the name is still to come."""
         if call_id := opener.get("call_id"):
             is_settled = call_id not in self._tools and len(set(self._tools.values())) == 1

@@ -4,14 +4,11 @@ import re
 from abc import ABC, abstractmethod
 from functools import cache
 
-import regex
-
-from seekgate_rewriters.parsing.grammar import Lexicon
-from seekgate_rewriters.parsing.states import Token
+from seekgate_rewriters.parsing.lexicon import Lexeme, Lexicon, NoToken
 from seekgate_rewriters.types.events import Event
 from seekgate_rewriters.types.marker import Marker
 
-Match = regex.Match[str]
+_UNDECIDED = NoToken.UNDECIDED
 
 
 class Scanner(ABC):
@@ -19,12 +16,14 @@ class Scanner(ABC):
 
     def __init__(self, lexicon: Lexicon, control_tokens: frozenset[str]) -> None:
         self._lexicon = lexicon
+        self._read = Lexicon.read
         self._events: list[Event] = []
         self._held = ""
-        self._more_may_follow = True
         self._to_rescan: str | None = None
         self._control_tokens = control_tokens
+        # Offsets count characters from the start of the output.
         self._length = 0
+        self._token_offset = 0
         self._marker_offsets: set[int] = set()
 
     def feed(self, text: str) -> list[Event]:
@@ -34,25 +33,25 @@ class Scanner(ABC):
         self._length += len(text)
         text = self._held + text
         self._held = ""
+        self._events = []
         done = 0
         searched = 0
         while candidate := self._lexicon.find_candidate(text, searched):
             at = candidate.start()
-            # By default `regex` gives up the interpreter's lock, and a busy thread would keep it for milliseconds.
-            if self._more_may_follow and self._lexicon.needs_more(text, at, partial=True, concurrent=False):
+            found = self._read(self._lexicon, text, at)
+            if found is _UNDECIDED:
                 self._held = text[at:]
                 text = text[:at]
                 break
             searched = at + 1
-            match = self._lexicon.match(text, at, concurrent=False)
-            if match is None:
+            if type(found) is not Lexeme:
                 continue
             if done < at:
                 self._on_text(text[done:at])
                 done = at
-            token = self._lexicon.token_of(match)
-            if self._on_token(token, match):
-                done = match.end(token)
+            self._token_offset = self._length - len(text) + at
+            if self._on_token(found):
+                done = at + len(found.text)
                 searched = done
             elif self._to_rescan is not None:
                 # Only the part that came in earlier pieces has to be put back.
@@ -61,30 +60,47 @@ class Scanner(ABC):
                 done = at + earlier - len(self._to_rescan)
                 searched = done
                 self._to_rescan = None
-        if done < len(text):
-            self._on_text(text[done:])
-        events = self._events
-        self._events = []
-        return events
+        if rest := text[done:]:
+            self._on_text(rest)
+        return self._events
 
     @abstractmethod
     def _on_text(self, text: str) -> None:
         """Acts on text that holds no token."""
 
     @abstractmethod
-    def _on_token(self, token: Token, match: Match) -> bool:
+    def _on_token(self, lexeme: Lexeme) -> bool:
         """Acts on a token. False leaves its first character as text, or goes back over `_to_rescan` if that is set."""
 
-    def _markers_in(self, token: Token, match: Match) -> list[bool]:
-        """For each control token in a match and in what it looks ahead to: whether it is real, or only spelled."""
+    def _scan_rest(self) -> None:
+        """Scans what is held or to be rescanned, now that no more can follow, and adds to the events."""
+        self._read = Lexicon.read_final
+        self._held = (self._to_rescan or "") + self._held
+        self._to_rescan = None
+        if self._held:
+            earlier = self._events
+            self._events = earlier + self.feed("")
+
+    def _drop_held(self) -> None:
+        self._length -= len(self._held)
+        self._held = ""
+
+    def _is_spelled(self, lexeme: Lexeme) -> bool:
+        """Whether the current token, or what it looks ahead to, has a control token in ordinary tokens."""
+        return not self._marker_offsets.issuperset(self._spelling_offsets(lexeme))
+
+    def _is_real(self, lexeme: Lexeme) -> bool:
+        """Whether the current token has control tokens, and all are real."""
+        offsets = self._spelling_offsets(lexeme)
+        return bool(offsets) and self._marker_offsets.issuperset(offsets)
+
+    def _spelling_offsets(self, lexeme: Lexeme) -> list[int]:
         if not self._control_tokens:
             return []
-        end = match.end("ahead") if match.groupdict().get("ahead") else match.end(token)
-        offset = self._length - len(match.string)
-        spellings = _any_marker(self._control_tokens).finditer(match.string, match.start(), end)
-        return [offset + spelling.start() in self._marker_offsets for spelling in spellings]
+        spellings = _any_of(self._control_tokens).finditer(lexeme.text + lexeme.groups.get("ahead", ""))
+        return [self._token_offset + spelling.start() for spelling in spellings]
 
 
 @cache
-def _any_marker(control_tokens: frozenset[str]) -> re.Pattern[str]:
+def _any_of(control_tokens: frozenset[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(re.escape, sorted(control_tokens, key=len, reverse=True))))

@@ -23,6 +23,7 @@ class State(StrEnum):
     PARAMETERS = auto()
     MARKED_VALUE = auto()
     PLAIN_VALUE = auto()
+    KEYED_VALUE = auto()  # its tag is named for its key
     ELEMENT_IN_VALUE = auto()  # a plain value holds a parameter tag of its own
     CALL_IN_VALUE = auto()  # a plain value holds an example of a call
 
@@ -67,6 +68,8 @@ class Token(StrEnum):
     FOREIGN_CLOSER = auto()
     OPEN_PLAIN = auto()
     CLOSE_PLAIN = auto()
+    OPEN_KEYED = auto()
+    CLOSE_KEYED = auto()
     NEXT_PLAIN = auto()
     LAST_CLOSER = auto()
     MISSING_CLOSER = auto()
@@ -103,7 +106,11 @@ _CALL_ENDINGS = {
     Token.END_OF_BLOCK: State.CALL_OVER,
     Token.NEXT_CALL: State.CALL_OVER,
 }
-_PARAMETER_STARTS = {Token.OPEN_MARKED: State.MARKED_VALUE, Token.OPEN_PLAIN: State.PLAIN_VALUE}
+_PARAMETER_STARTS = {
+    Token.OPEN_MARKED: State.MARKED_VALUE,
+    Token.OPEN_PLAIN: State.PLAIN_VALUE,
+    Token.OPEN_KEYED: State.KEYED_VALUE,
+}
 
 
 def _last_tokens(state: State) -> dict[Token, State]:
@@ -177,6 +184,13 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
         Token.OPEN_ELEMENT: State.ELEMENT_IN_VALUE,
         **_last_tokens(State.PLAIN_VALUE),
     },
+    State.KEYED_VALUE: {
+        Token.CLOSE_MARKED: State.PARAMETERS,
+        Token.MISSING_CLOSER: State.PARAMETERS,
+        Token.CLOSE_KEYED: State.PARAMETERS,
+        Token.QUOTED_OPENER: State.KEYED_VALUE,
+        **_last_tokens(State.KEYED_VALUE),
+    },
     State.ELEMENT_IN_VALUE: {
         Token.CLOSE_MARKED: State.PARAMETERS,
         Token.MISSING_CLOSER: State.PARAMETERS,
@@ -226,6 +240,8 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
     State.BROKEN_OFF: {Token.END_OF_TURN: State.BROKEN_OFF},
 }
 
-PARAMETER_VALUES = frozenset({State.MARKED_VALUE, State.PLAIN_VALUE, State.ELEMENT_IN_VALUE, State.CALL_IN_VALUE})
-LITERALS = frozenset({State.LITERAL, State.STRING_IN_LITERAL, State.RAW_STRING_IN_LITERAL})
-VALUES = PARAMETER_VALUES | LITERALS | {State.STRING, State.RAW_STRING}
+PARAMETER_VALUES = frozenset(
+    {State.MARKED_VALUE, State.PLAIN_VALUE, State.KEYED_VALUE, State.ELEMENT_IN_VALUE, State.CALL_IN_VALUE}
+)
+_LITERALS = frozenset({State.LITERAL, State.STRING_IN_LITERAL, State.RAW_STRING_IN_LITERAL})
+VALUES = PARAMETER_VALUES | _LITERALS | {State.STRING, State.RAW_STRING}

@@ -12,7 +12,7 @@ def attributes(group: str, known: str = "(?!)") -> str:
     """A tag's attributes. `name` may have any quotes or none, and is captured as `group`. Others may be `known`."""
     usual = rf'"(?P<{group}>[^"\n]{KEY_LENGTH})"'
     loose = rf"{QUOTE_MARK}?(?P<{group}>[^\s<>/\"'“”‘’]{NAME_LENGTH}){QUOTE_MARK}?"
-    others = rf"(?:\s{{1,8}}+(?!name)(?:{known}|[\w-]{{1,32}}+(?:=[^\s<>/]{{0,64}}+)?)){{0,3}}"
+    others = rf"(?:(?:\s{{1,8}}+|(?<=\"))(?!name)(?:{known}|[\w-]{{1,32}}+(?:=[^\s<>/]{{0,64}}+)?)){{0,3}}"
     return rf"{others}\s{{1,8}}+name ?= ?(?:{usual}|{loose}){others}\s{{0,8}}+"
 
 

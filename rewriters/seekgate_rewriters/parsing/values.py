@@ -3,7 +3,7 @@
 import json
 import re
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import msgspec
@@ -53,6 +53,10 @@ class Schema:
         found = self._parameters.get("properties")
         return found if isinstance(found, dict) else {}
 
+    def declares(self, key: str) -> bool:
+        is_custom = self.tool is not None and self.tool.kind == "custom"
+        return key in self.properties or (is_custom and key == "input")
+
     def types(self, key: str) -> frozenset[str]:
         """The JSON types that a parameter may have. None at all means that the schema does not say."""
         if key not in self._types:
@@ -101,6 +105,8 @@ def quoted(text: str) -> str:
 
 def unescaped(text: str) -> str:
     """The string that `text` spells between quotes, or `text` itself if an escape is not valid."""
+    if "\\" not in text:
+        return text
     escaped = _ESCAPE_OR_QUOTE.sub(lambda mark: _JSON_SPELLINGS.get(mark[0], mark[0]), text)
     try:
         value: str = json.loads(f'"{escaped}"', strict=False)
@@ -108,6 +114,11 @@ def unescaped(text: str) -> str:
     except ValueError:
         return text
     return value
+
+
+@lru_cache(256)
+def unescaped_character(escape: str) -> str:
+    return unescaped(escape)
 
 
 def is_surely_string(spelling: Spelling, types: frozenset[str]) -> bool:

@@ -18,7 +18,8 @@ def invoke(body, name="shell"):
 
 
 def v31_call(arguments):
-    return f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>shell<｜tool▁sep｜>{arguments}<｜tool▁call▁end｜><｜tool▁calls▁end｜>"
+    call = f"<｜tool▁call▁begin｜>shell<｜tool▁sep｜>{arguments}<｜tool▁call▁end｜>"
+    return f"<｜tool▁calls▁begin｜>{call}<｜tool▁calls▁end｜>"
 
 
 @pytest.mark.parametrize(
@@ -28,6 +29,10 @@ def v31_call(arguments):
         ("<§parameter name='other'>42</§parameter>", {"other": 42}, "variant_parameter"),
         ("<§parameter string='false' name='timeout'>5</§parameter>", {"timeout": 5}, "variant_parameter"),
         ("<§parameter name=cmd type='string' string>ls</§parameter>", LS, "variant_parameter"),
+        ("<§param name='cmd'string='true'>ls</§param>", LS, "variant_parameter"),
+        ("<§parameter=cmd>ls</§parameter>", LS, "variant_parameter"),
+        ("<cmd><b>ls</b></cmd>\n<timeout>5</§parameter>", {"cmd": "<b>ls</b>", "timeout": 5}, "variant_parameter"),
+        (f"<§invoke name='shell'>\n{CMD}ls</§parameter>", LS, "variant_opener"),
         ("<§cmd>ls</§cmd>\n<§timeout string='false'>5</§timeout>", LS_5, "variant_parameter"),
         ("<parameter name='cmd'>ls</parameter>\n<parameter name='timeout'>5</parameter>", LS_5, "variant_parameter"),
         ("<§parameter name='timeout' string='true'>5</§parameter>", {"timeout": 5}, "retyped_value"),
@@ -144,6 +149,8 @@ def test_damaged_json_arguments(written, arguments):
         ("gemma-4", '<|tool_call>call:shell{<|"|>cmd<|"|>: <|"|>ls<|"|><tool_call|>'),
         ("kimi-k2", '<|tool_call_section_begin|><|tool_call_begin|>shell{"cmd": "ls"}<|tool_call_section_end|>'),
         ("gpt-oss", ' to=functions.shell<|channel|>analysis<|channel|>commentary<|message|>{"cmd": "ls"}<|end|>'),
+        ("kimi-k2", '<|tool_call_begin|>functionsshell12<|tool_call_argument_begin|>{"cmd": "ls"}'),
+        ("qwen3.5", "<tool_call>\n<function=shell>\n<cmd>\nls\n</cmd>\n</function>\n</tool_call>"),
         ("gpt-oss", '<|channel|>commentary to=shell json{"cmd": "ls"}'),
     ],
 )

@@ -85,6 +85,8 @@ def _dsml_syntax(block_tag: str, call_tag: str, parameter_tag: str) -> Syntax:
     parameter = parameter_tag.strip()
     said = f"string ?= ?{QUOTE_MARK}?(?P<string>(?i:true|false)){QUOTE_MARK}?"
     key_with_quotes = rf' name="(?P<key>[^\n｜]{KEY_LENGTH}?)" {said}'
+    # The tag is sometimes shortened, or spelled as Qwen spells it.
+    named_key = rf"(?:{parameter}|param)(?:{attributes('key', said)}|{key_with_quotes}|=(?P<key>[\w.-]{{1,64}}))"
     key_as_tag = rf"(?P<guess>)(?P<key>[\w.-]{{1,64}}+)(?: {said})?"
     name_as_tag = rf"(?P<name>[\w.:-]{NAME_LENGTH}+)(?:/>|>(?={GAP}(?:<{_MARK}{parameter}|</{_MARK}{call})))"
     calls = CallSyntax(
@@ -94,7 +96,7 @@ def _dsml_syntax(block_tag: str, call_tag: str, parameter_tag: str) -> Syntax:
         end=rf"\n?</{_MARK}{call} {{0,8}}>",
         block_end=rf"\n?</{_MARK}(?:[\w ]{{0,16}}calls?|tools?|tool_uses?|{block_tag.strip()}) {{0,8}}>",
         parameters=ParameterSyntax(
-            marked_start=rf"\n?<{_MARK}(?:{parameter}(?:{attributes('key', said)}|{key_with_quotes})|{key_as_tag})>",
+            marked_start=rf"\n?<{_MARK}(?:{named_key}|{key_as_tag})>",
             marked_end=rf"</{_MARK}[\w.-]{{0,64}}+(?: {{0,8}}>|\n|(?=<)|(?!.))",
             start=f"<(?P<guess>){parameter}{attributes('key', said)}>",
             end=f"</{parameter}>",

@@ -10,7 +10,7 @@ from seekgate_rewriters.parsing.syntax import GAP, NAME_LENGTH, CallSyntax, Reas
 _NAME = rf"(?P<name>[^\s<{{]{NAME_LENGTH}?)"
 # The model copies the ids of its history, however a gateway has rewritten them.
 _ID = (
-    rf"(?:functions\.)?{_NAME}:\d{{1,9}}|functions_{_NAME}_\d{{1,9}}|functions\.{_NAME}"
+    rf"(?:functions\.)?{_NAME}:\d{{1,9}}|functions\.{_NAME}|functions[_-]?{_NAME}[_-]?\d{{1,9}}"
     rf"|(?P<call_id>(?:\d|call|toolu|chatcmpl)[\w-]{{0,64}})|{_NAME}"
 )
 
