@@ -34,12 +34,15 @@ CASES = {
 }
 
 
+def read_events(stream):
+    return [json.loads(line.removeprefix("data: ")) for line in stream.splitlines() if line.startswith("data: {")]
+
+
 async def outcome(url, body):
     async with aiohttp.request("POST", f"{url}/v1/completions", json=body) as response:
         if not response.ok:
             return response.status, (await response.json())["error"]["code"]
-        lines = (await response.text()).splitlines()
-    events = [json.loads(line.removeprefix("data: ")) for line in lines if line.startswith("data: {")]
+        events = read_events(await response.text())
     choices = [choice for event in events for choice in event.get("choices", [])]
     return {
         "errors": [event["error"]["code"] for event in events if "error" in event],
@@ -56,3 +59,38 @@ async def test_the_double_agrees(engine, case):
     async with ScriptedEngine(PROFILE, engine.kind, CONTEXT) as double:
         double.script = f"{FINAL_REASONING}</think>{FINAL_ANSWER}" if body["prompt"] == AFTER_RESULT else FILLER * 99
         assert await outcome(double.url, body) == await outcome(engine.url, body)
+
+
+OWN_ROUTE_CASES = {
+    "plain": {},
+    "length": {"max_tokens": 3},
+    "stop token": {"stop_token_ids": [reference_tokenizer(PROFILE).token_to_id("</think>")]},
+    "stop string": {"stop": ["</think>"]},
+    "logprobs": {"logprobs": 2},
+}
+
+
+async def own_route_outcome(url, sampling):
+    body = {"token_ids": AFTER_RESULT, "stream": True, "stream_options": {"include_usage": True}}
+    body["sampling_params"] = {"max_tokens": 50, "detokenize": False} | sampling
+    async with aiohttp.request("POST", f"{url}/inference/v1/generate", json=body) as response:
+        if not response.ok:
+            return response.status
+        events = read_events(await response.text())
+    choices = [choice for event in events for choice in event["choices"]]
+    entries = [entry for choice in choices for entry in (choice["logprobs"] or {}).get("content", [])]
+    return {
+        "ids": [token for choice in choices for token in choice["token_ids"]],
+        "ending": (choices[-1]["token_ids"][-1], choices[-1]["finish_reason"]),
+        "logprobs": [(entry["token_id"], len(entry["top_logprobs"])) for entry in entries],
+        "usage": events[-1]["usage"]["total_tokens"],
+    }
+
+
+@pytest.mark.only_on("vllm-generate")
+@pytest.mark.parametrize("case", OWN_ROUTE_CASES)
+async def test_the_double_agrees_on_vllms_own_route(engine, case):
+    async with ScriptedEngine(PROFILE, "vllm", CONTEXT, own_route=True) as double:
+        double.script = f"{FINAL_REASONING}</think>{FINAL_ANSWER}"
+        sampling = OWN_ROUTE_CASES[case]
+        assert await own_route_outcome(double.url, sampling) == await own_route_outcome(engine.url, sampling)

@@ -94,6 +94,18 @@ async def test_stop_strings_end_the_content_and_not_the_reasoning(ask):
     assert choice.finish_reason == "stop"
 
 
+@pytest.mark.only_on("llama.cpp")
+async def test_a_request_that_a_stop_string_ends_keeps_its_cached_count(ask):
+    await ask(stop=["code"])
+    assert (await ask(stop=["code"])).usage.prompt_tokens_details.cached_tokens > 0
+
+
+async def test_a_choice_of_texts_is_enforced(ask):
+    # The model would write "Here is the code".
+    reply = await ask(guided_choice=['Here "is"', "Elsewhere"], temperature=0, **NO_THINKING)
+    assert reply.choices[0].message.content == 'Here "is"'
+
+
 async def test_several_choices_even_at_temperature_zero(ask):
     one, two = [await ask(tools=TOOLS, temperature=0, n=n) for n in (1, 2)]
     assert [(choice.index, choice.message.content) for choice in two.choices] == [(0, ANSWER), (1, ANSWER)]

@@ -40,5 +40,12 @@ async def test_another_checkpoints_tokenizer_stops_the_proxy(engine):
 async def test_doctor_passes(engine, flags):
     code, output = await run_seekgate("doctor", *flags)
     assert code == 0, output
-    for passed in (f"engine +{engine.kind}", f"profile +{PROFILE}", "tokenizer", "markers", "constraints"):
+    for passed in (
+        f"engine +{engine.kind}",
+        f"profile +{PROFILE}",
+        "tokenizer",
+        "markers",
+        "constraints",
+        "strict calls",
+    ):
         assert re.search(f"^ok +{passed}", output, re.MULTILINE), output
