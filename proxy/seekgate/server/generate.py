@@ -126,7 +126,7 @@ class GenerationHandler:
             if self._written:
                 self._flush()
             await self._run_segment(choice, segment)
-            self._written += sum(map(len, segment.output))
+            self._written += len(segment.output)
         self._send(choice, [generation.finish])
 
     async def _run_segment(self, choice: int, segment: Segment) -> None:
