@@ -23,7 +23,7 @@ def release_start_up_memory() -> None:
     """Loading a tokenizer leaves tens of megabytes free in the heap, and many objects that will never be garbage."""
     gc.collect()
     gc.freeze()
-    _trim_heap()
+    trim_heap()
 
 
 class MemoryTrimmer:
@@ -33,13 +33,14 @@ class MemoryTrimmer:
         self._highest = 0
 
     def observe(self, load: int) -> None:
-        """`load` is the most bytes that requests have held since the last call."""
+        """`load` is the most bytes that were in use since the last call."""
         if self._highest - load > max(load, _WORTH_TRIMMING):
-            _trim_heap()
+            trim_heap()
             self._highest = load
         self._highest = max(self._highest, load)
 
 
-def _trim_heap() -> None:
+def trim_heap() -> None:
+    """Gives the heap's free pages back to the operating system."""
     with contextlib.suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)

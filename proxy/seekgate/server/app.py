@@ -10,7 +10,7 @@ from seekgate.server.admission import Admission
 from seekgate.server.auth import Keys
 from seekgate.server.context import RequestContext
 from seekgate.server.monitoring import METRICS_PATH, Monitoring
-from seekgate.server.offload import end_idle_threads
+from seekgate.server.offload import end_idle_threads, memory_of_threads
 from seekgate.server.router import Match, Router
 from seekgate.server.routes import api_routes
 from seekgate.server.services import Services
@@ -84,8 +84,8 @@ class App:
         self.models.tick()
         for context in self.in_flight:
             context.tick()
+        self._trimmer.observe(self._budget.take_peak() + memory_of_threads())
         end_idle_threads()
-        self._trimmer.observe(self._budget.take_peak())
 
     async def _answer(self, context: RequestContext, match: Match) -> web.StreamResponse:
         try:

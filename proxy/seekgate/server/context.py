@@ -53,7 +53,7 @@ class RequestContext(Replier):
         self._body = RequestBody(request, budget, settings.max_body_mib << 20)
         self._admission = admission
         self._places = 0
-        self._deadline: asyncio.Timeout | None = None
+        self._task: asyncio.Task[object] | None = None
         self._interruption: RequestError | None = None
 
     async def read_body(self) -> bytes:
@@ -87,22 +87,25 @@ class RequestContext(Replier):
     async def run(self, handler: Handler) -> web.StreamResponse:
         """Runs `handler` in one of the client's places, until the client has taken the whole reply."""
         self._take_places(1)
+        self._task = asyncio.current_task()
         try:
-            async with asyncio.timeout(None) as self._deadline:
-                response = await handler(self)
-                if self.http.transport.get_write_buffer_size():
-                    await self.http.flush()
-                return response
-        except TimeoutError as error:
-            raise self._interruption or error from None
+            response = await handler(self)
+            if self.http.transport.get_write_buffer_size():
+                await self.http.flush()
+            return response
+        except asyncio.CancelledError:
+            # If the client has left as well, that cancellation stands.
+            if self._task and self._interruption and self._task.uncancel() == 0:
+                raise self._interruption from None
+            raise
         finally:
-            self._deadline = None
+            self._task = None
 
     def interrupt(self, error: RequestError) -> None:
         """Ends the request with `error`, wherever it is waiting."""
-        if self._deadline and self._interruption is None:
+        if self._task and self._interruption is None:
             self._interruption = error
-            self._deadline.reschedule(0)
+            self._task.cancel()
 
     def tick(self) -> None:
         settings = self.settings

@@ -16,16 +16,22 @@ _READING_IS_CHEAPER_BY = 32
 _BYTES_FOR_AN_OBJECT = 6
 # Past this size degenerate text takes seconds, so such work takes turns apart and cannot hold up ordinary work.
 _ORDINARY_BYTES = 2 << 20
+# The tokenizer keeps a table of this size for each thread that has used it, until the thread ends.
+_THREAD_BYTES = 16 << 20
 
 
 class _Worker:
-    """One thread, which exists only while there is work: the tokenizer keeps 16 MB for each thread that has used it."""
+    """One thread, which exists only while there is work, because of the tokenizer's table."""
 
     def __init__(self, name: str) -> None:
         self._name = name
         self._executor: ThreadPoolExecutor | None = None
         self._jobs = 0
         self._was_used = False
+
+    @property
+    def memory(self) -> int:
+        return _THREAD_BYTES if self._executor else 0
 
     async def run(self, work: Callable[[], T]) -> T:
         if self._executor is None:
@@ -53,6 +59,10 @@ async def run_sized(size: int, work: Callable[[], T]) -> T:
     if size <= _INLINE_BYTES:
         return work()
     return await (_ordinary if size <= _ORDINARY_BYTES else _huge).run(work)
+
+
+def memory_of_threads() -> int:
+    return _ordinary.memory + _huge.memory
 
 
 def end_idle_threads() -> None:

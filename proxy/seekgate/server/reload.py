@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import time
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from seekgate.models.served import ServedModel
+from seekgate.process import trim_heap
 from seekgate.server.app import App
 from seekgate.server.auth import Keys
 from seekgate.settings.schema import ModelSettings, Settings
@@ -24,6 +26,8 @@ _RELOADED = {
     "max_requests",
 }
 _POLL_SECONDS = 1
+# A missing file may appear, and an engine may come back with the new key, with no change to a watched file.
+_RETRY_SECONDS = 10
 
 
 class _FileVersion(NamedTuple):
@@ -43,8 +47,8 @@ class Reloader:
         self._requested = asyncio.Event()
         self._files = self._files_of(app.settings)
         self._versions = _versions(self._files)
-        self._unreadable = ""
-        """Why the settings could not be read the last time."""
+        self._problem = ""
+        """Why the last reload failed, if it did."""
 
     def request(self) -> None:
         self._requested.set()
@@ -52,46 +56,42 @@ class Reloader:
     async def run(self) -> NoReturn:
         async with asyncio.TaskGroup() as group:
             while True:
-                await self._wait_for_a_reason()
-                if removed := await self._reload():
+                is_news = await self._wait_for_a_reason()
+                try:
+                    removed = await self._reload()
+                except SetupError as error:
+                    if is_news or str(error) != self._problem:
+                        log("error", "settings not reloaded", reason=str(error))
+                    self._problem = str(error)
+                except Exception as error:  # the streams in flight must outlive even a bug here
+                    log("error", "settings not reloaded", **describe_exception(error))
+                else:
+                    self._problem = ""
                     group.create_task(self._close_when_unused(removed))
 
-    async def _wait_for_a_reason(self) -> None:
+    async def _wait_for_a_reason(self) -> bool:
+        """True for a signal or a changed file, and False when it is only time to try again."""
+        retry_at = time.monotonic() + _RETRY_SECONDS
         last_seen = self._versions
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._requested.wait(), _POLL_SECONDS)
-            seen = await asyncio.to_thread(_versions, self._files) if self._files else {}
-            # A file that is still changing may be half written. One that was missing may not be among those watched.
-            is_due = seen == last_seen and (seen != self._versions or self._unreadable)
-            if is_due or self._requested.is_set():
-                if seen != self._versions or self._requested.is_set():
-                    self._unreadable = ""
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self._requested.wait()
+            seen = await asyncio.to_thread(_versions, self._files)
+            # A file that is still changing may be half written.
+            has_settled = seen == last_seen
+            if self._requested.is_set() or (has_settled and seen != self._versions):
                 self._requested.clear()
                 self._versions = seen
-                return
+                return True
+            if has_settled and self._problem and time.monotonic() > retry_at:
+                return False
             last_seen = seen
 
     async def _reload(self) -> list[ServedModel]:
         """Returns the models that are no longer served."""
-        try:
-            read = await asyncio.to_thread(self._sources.load)
-        except SetupError as error:
-            if str(error) != self._unreadable:
-                log("error", "settings not reloaded", reason=str(error))
-            self._unreadable = str(error)
-            return []
-        self._unreadable = ""
+        read = await asyncio.to_thread(self._sources.load)
         self._watch(read)
-        try:
-            return await self._apply(read)
-        except SetupError as error:
-            log("error", "settings not reloaded", reason=str(error))
-        except Exception as error:  # the streams in flight must outlive even a bug here
-            log("error", "settings not reloaded", **describe_exception(error))
-        return []
-
-    async def _apply(self, read: Settings) -> list[ServedModel]:
         current = self._app.settings
         settings = current.model_copy(update={name: getattr(read, name) for name in _RELOADED})
         _refuse_to_open(current, settings)
@@ -116,6 +116,8 @@ class Reloader:
             await asyncio.sleep(_POLL_SECONDS)
             requests &= self._app.in_flight
         self._app.models.close(models)
+        models.clear()
+        trim_heap()
 
 
 def _refuse_to_open(current: Settings, new: Settings) -> None:

@@ -86,7 +86,7 @@ class RequestBody:
         body = io.BytesIO()
         while not request.content.at_eof():
             if self._size > self._may_read_up_to:
-                await self._budget.reserve(self, _memory_to_prepare(expected_size))
+                await self._reserve_unread(_memory_to_prepare(expected_size))
                 self._may_read_up_to = expected_size
             self._size += body.write(await request.content.readany())
             if self._size > self._limit:
@@ -95,6 +95,19 @@ class RequestBody:
                 # A little input can expand for a long time without a read that waits.
                 await asyncio.sleep(0)
         return body.getvalue()
+
+    async def _reserve_unread(self, size: int) -> None:
+        """While the request waits, the rest of its body stays with the operating system."""
+        transport = self._request.transport
+        if transport is None or self._budget.fits(self, size):
+            await self._budget.reserve(self, size)
+            return
+        transport.pause_reading()
+        try:
+            await self._budget.reserve(self, size)
+        finally:
+            if not transport.is_closing():
+                transport.resume_reading()
 
     def _invite(self) -> None:
         """curl asks before it sends a large body."""

@@ -7,6 +7,7 @@ import gzip
 import json
 import os
 import random
+import signal
 import sys
 from collections import Counter
 from pathlib import Path
@@ -17,8 +18,8 @@ from yarl import URL
 from tests.proxy.server.scenes import ANSWER, PROFILE, in_chunks
 from tests.proxy.server.wire import PATHS, request_body
 from tests.proxy.telemetry import records
-from tests.support.engines import DONE, open_stream, sse, text_event
-from tests.support.proxy import eventually, proxied_engine
+from tests.support.engines import DONE, ScriptedEngine, open_stream, sse, text_event
+from tests.support.proxy import eventually, proxied_engine, running_proxy
 
 pytestmark = pytest.mark.slow
 
@@ -177,6 +178,26 @@ async def test_dense_bodies(pair):
     async with bounded(proxy, "dense bodies of up to 1 MiB"):
         for body in bodies:
             assert await send(proxy, json.dumps(body).encode()) in (200, 413)
+
+
+async def test_reloading_a_model_again_and_again(tmp_path):
+    file = tmp_path / "settings.yaml"
+    file.write_text("name: first")
+    async with (
+        ScriptedEngine(PROFILE) as engine,
+        running_proxy("--config", file, "--backend", engine.url, "--profile", PROFILE) as proxy,
+        bounded(proxy, "six reloads that each change the model"),
+    ):
+        for number in range(6):
+            file.write_text(f"name: next-{number}")
+            proxy.process.send_signal(signal.SIGHUP)
+            while not await is_named(proxy, f"next-{number}"):
+                await asyncio.sleep(0.1)
+
+
+async def is_named(proxy, name):
+    _, reply = await proxy.post(PATHS["chat"], request_body("chat"))
+    return reply["model"] == name
 
 
 async def test_a_log_that_nobody_reads_costs_only_its_lines():
