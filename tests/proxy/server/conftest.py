@@ -6,13 +6,13 @@ from tests.support.proxy import proxied_engine
 
 
 @pytest.fixture(scope="package")
-async def usual_pair():
+async def default_pair():
     async with proxied_engine(PROFILE, config={"keep_alive_interval": 1}) as pair:
         yield pair
 
 
 @pytest.fixture(scope="package")
-async def tight_pair():
+async def low_limits_pair():
     settings = {"first_token_timeout": 2, "idle_timeout": 2, "max_body_mib": 1, "max_requests": 8}
     async with proxied_engine(PROFILE, config=settings) as pair:
         yield pair
@@ -26,15 +26,15 @@ def _fresh(pair):
 
 
 @pytest.fixture
-def usual(usual_pair):
+def with_defaults(default_pair):
     """(proxy, engine) with the default limits."""
-    return _fresh(usual_pair)
+    return _fresh(default_pair)
 
 
 @pytest.fixture
-def tight(tight_pair):
+def with_low_limits(low_limits_pair):
     """(proxy, engine) with short timeouts and low limits."""
-    return _fresh(tight_pair)
+    return _fresh(low_limits_pair)
 
 
 @pytest.fixture(params=PATHS)
@@ -45,3 +45,6 @@ def api(request):
 @pytest.fixture(params=[False, True], ids=["whole", "streamed"])
 def stream(request):
     return request.param
+
+
+usual = pytest.fixture(name="usual")(lambda with_defaults: with_defaults)

@@ -16,9 +16,9 @@ PIECE = "word " * 2000
 
 @pytest.mark.parametrize("path", [*PATHS.values(), "/v1/completions"])
 @pytest.mark.parametrize("text", ["", "Begun"], ids=["during prefill", "mid-answer"])
-async def test_a_client_that_leaves_stops_the_engine(usual, path, stream, text):
+async def test_a_client_that_leaves_stops_the_engine(with_defaults, path, stream, text):
     """The engine sends nothing more and no timeout is near, so only the disconnect itself can stop it."""
-    proxy, engine = usual
+    proxy, engine = with_defaults
     hold(engine, text)
     body = json.dumps(body_for(path, stream)).encode()
     name = f"leaver-{path}-{stream}-{text}"
@@ -32,8 +32,8 @@ async def test_a_client_that_leaves_stops_the_engine(usual, path, stream, text):
     assert (line["status"], line["error"]) == (499, "cancelled")
 
 
-async def test_leaving_stops_every_choice(usual):
-    proxy, engine = usual
+async def test_leaving_stops_every_choice(with_defaults):
+    proxy, engine = with_defaults
     hold(engine, "Begun")
     async with post(proxy, "chat", stream=True, n=4):
         await eventually(lambda: engine.active == 4)
@@ -62,8 +62,8 @@ class Flood:
         return self.pieces == before
 
 
-async def test_a_slow_reader_holds_back_only_its_own_stream_and_loses_nothing(usual, api):
-    proxy, engine = usual
+async def test_a_slow_reader_holds_back_only_its_own_stream_and_loses_nothing(with_defaults, api):
+    proxy, engine = with_defaults
     flood = engine.fault = Flood()
     async with post(proxy, api, stream=True) as response:
         await eventually(flood.is_held_back)
@@ -75,24 +75,24 @@ async def test_a_slow_reader_holds_back_only_its_own_stream_and_loses_nothing(us
     assert reply.text.split() == PIECE.split() * flood.pieces
 
 
-async def test_a_reader_that_has_stopped_for_good_is_dropped(tight):
-    proxy, engine = tight
+async def test_a_reader_that_has_stopped_for_good_is_dropped(with_low_limits):
+    proxy, engine = with_low_limits
     engine.fault = Flood()
     async with post(proxy, "chat", stream=True):
         await asyncio.wait_for(engine.aborted.wait(), 30)
         await eventually(lambda: records.is_idle(proxy))
 
 
-async def test_a_body_that_never_arrives_gives_up_its_place(tight):
-    proxy, engine = tight
+async def test_a_body_that_never_arrives_gives_up_its_place(with_low_limits):
+    proxy, engine = with_low_limits
     async with raw_request(proxy, b"POST /v1/messages HTTP/1.1\r\nHost: proxy\r\nContent-Length: 9\r\n\r\n{") as reader:
         assert b" 400 " in await reader.readuntil(b"did not arrive in time")
         assert await records.is_idle(proxy)
     assert not engine.requests
 
 
-async def test_idle_connections_are_closed(tight):
-    proxy, _ = tight
+async def test_idle_connections_are_closed(with_low_limits):
+    proxy, _ = with_low_limits
 
     async def is_closed_after(data):
         async with raw_request(proxy, data) as reader:
@@ -103,8 +103,8 @@ async def test_idle_connections_are_closed(tight):
     assert all(await asyncio.gather(*map(is_closed_after, openings)))
 
 
-async def test_a_client_that_never_reads_its_whole_reply_is_dropped(tight):
-    proxy, engine = tight
+async def test_a_client_that_never_reads_its_whole_reply_is_dropped(with_low_limits):
+    proxy, engine = with_low_limits
     answer_at_length(engine)
     async with post(proxy, "chat", headers={"X-Request-Id": "never-reads"}):
         assert (await records.request_line(proxy, "never-reads"))["status"] == 499

@@ -79,8 +79,8 @@ AFTER_SOME_TEXT = {
 
 
 @pytest.mark.parametrize("name", BEFORE_ANY_TEXT)
-async def test_a_fault_before_any_text_is_an_http_error(tight, api, stream, name):
-    proxy, engine = tight
+async def test_a_fault_before_any_text_is_an_http_error(with_low_limits, api, stream, name):
+    proxy, engine = with_low_limits
     status, engine.fault = BEFORE_ANY_TEXT[name]
     assert_retryable(api, await ask(proxy, api, stream=stream), [status])
     engine.fault = None
@@ -88,8 +88,8 @@ async def test_a_fault_before_any_text_is_an_http_error(tight, api, stream, name
 
 
 @pytest.mark.parametrize("name", AFTER_SOME_TEXT)
-async def test_a_fault_after_some_text_never_looks_finished(usual, api, stream, name):
-    proxy, engine = usual
+async def test_a_fault_after_some_text_never_looks_finished(with_defaults, api, stream, name):
+    proxy, engine = with_defaults
     client_has_text = asyncio.Event()
 
     async def fault(request):
@@ -112,15 +112,15 @@ async def test_a_fault_after_some_text_never_looks_finished(usual, api, stream, 
 
 
 @pytest.mark.parametrize("rest", [sse(ERROR), b"data: {oops\n\n"], ids=["error", "garbage"])
-async def test_a_fault_right_behind_the_finish_loses_no_text(usual, api, stream, rest):
-    proxy, engine = usual
+async def test_a_fault_right_behind_the_finish_loses_no_text(with_defaults, api, stream, rest):
+    proxy, engine = with_defaults
     engine.fault = responding(200, text_event("All of it", "stop") + rest, "text/event-stream")
     reply = await ask(proxy, api, stream=stream)
     assert reply.error or reply.text == "All of it"
 
 
-async def test_a_refusal_by_the_engine_is_not_worded_for_a_retry(usual, api, stream):
-    proxy, engine = usual
+async def test_a_refusal_by_the_engine_is_not_worded_for_a_retry(with_defaults, api, stream):
+    proxy, engine = with_defaults
     engine.fault = responding(400, b'{"error": {"message": "the schema is not supported"}}')
     reply = await ask(proxy, api, stream=stream)
     assert (reply.status, reply.error["type"]) == (400, "invalid_request_error")
@@ -129,16 +129,16 @@ async def test_a_refusal_by_the_engine_is_not_worded_for_a_retry(usual, api, str
 
 
 @pytest.mark.parametrize("status", [401, 307])
-async def test_a_fault_in_the_set_up_is_not_marked_for_a_retry(usual, api, status):
-    proxy, engine = usual
+async def test_a_fault_in_the_set_up_is_not_marked_for_a_retry(with_defaults, api, status):
+    proxy, engine = with_defaults
     engine.fault = responding(status, b"{}")
     reply = await ask(proxy, api)
     assert (reply.status, reply.headers["X-Should-Retry"]) == (502, "false")
     assert not RETRY_WORDING.search(reply.message)
 
 
-async def test_one_failed_choice_fails_the_request_and_stops_the_others(usual):
-    proxy, engine = usual
+async def test_one_failed_choice_fails_the_request_and_stops_the_others(with_defaults):
+    proxy, engine = with_defaults
     hold(engine)
     holding = engine.fault
     engine.fault = lambda request: (responding(500, b"") if len(engine.requests) == 3 else holding)(request)
@@ -147,8 +147,8 @@ async def test_one_failed_choice_fails_the_request_and_stops_the_others(usual):
 
 
 @pytest.mark.parametrize("text", ["", "Begun"], ids=["from the start", "mid-answer"])
-async def test_a_silent_engine_times_out_and_is_hung_up_on(tight, text):
-    proxy, engine = tight
+async def test_a_silent_engine_times_out_and_is_hung_up_on(with_low_limits, text):
+    proxy, engine = with_low_limits
     hold(engine, text)
     for (api, stream), reply in zip(EVERY_WAY, await ask_every_way(proxy), strict=True):
         assert_retryable(api, reply, [200 if stream and text else 504])
@@ -156,14 +156,14 @@ async def test_a_silent_engine_times_out_and_is_hung_up_on(tight, text):
     await eventually(lambda: engine.active == 0)
 
 
-async def test_a_slow_engine_may_take_longer_than_the_timeouts_in_all(tight):
-    proxy, engine = tight
+async def test_a_slow_engine_may_take_longer_than_the_timeouts_in_all(with_low_limits):
+    proxy, engine = with_low_limits
     engine.script, engine.cuts, engine.pause = "abcdefghijklmnop", "characters", 0.2
     assert {reply.text for reply in await ask_every_way(proxy)} == {engine.script}
 
 
-async def test_a_long_prefill_is_bridged_by_keep_alives(usual):
-    proxy, engine = usual
+async def test_a_long_prefill_is_bridged_by_keep_alives(with_defaults):
+    proxy, engine = with_defaults
     release = hold(engine)
     signs = {"chat": b": keep-alive", "messages": b"event: ping", "responses": b"response.in_progress"}
     responses = await asyncio.gather(*(post(proxy, api, stream=True) for api in signs))
@@ -173,8 +173,8 @@ async def test_a_long_prefill_is_bridged_by_keep_alives(usual):
         assert (await read_reply(api, response, start)).text == "end"
 
 
-async def test_an_engine_dies_mid_stream_stays_down_and_comes_back(usual):
-    proxy, engine = usual
+async def test_an_engine_dies_mid_stream_stays_down_and_comes_back(with_defaults):
+    proxy, engine = with_defaults
     hold(engine, "Begun")
     pending = ask_every_way(proxy)
     await eventually(lambda: engine.active == len(EVERY_WAY))
@@ -199,8 +199,8 @@ async def is_unready(proxy):
     return not await proxy.answers("/readyz")
 
 
-async def test_a_request_on_a_connection_that_the_engine_closes_is_sent_again(usual, api, stream):
-    proxy, engine = usual
+async def test_a_request_on_a_connection_that_the_engine_closes_is_sent_again(with_defaults, api, stream):
+    proxy, engine = with_defaults
     used, closed = set(), []
 
     async def close_once_when_reused(request):

@@ -28,8 +28,8 @@ def parse_reply(data):
     return dict(response.headers), body, client.trailing_data[0]
 
 
-async def test_streams_follow_each_other_on_one_connection(usual, api):
-    proxy, _ = usual
+async def test_streams_follow_each_other_on_one_connection(with_defaults, api):
+    proxy, _ = with_defaults
     async with raw_request(proxy, streamed_request(api) + streamed_request(api, header="Connection: close")) as reader:
         first_headers, first, rest = parse_reply(await reader.read())
     last_headers, last, rest = parse_reply(rest)
@@ -39,17 +39,17 @@ async def test_streams_follow_each_other_on_one_connection(usual, api):
     assert (first_headers[b"cache-control"], first_headers[b"x-accel-buffering"]) == (b"no-cache", b"no")
 
 
-async def test_http_1_0_gets_no_chunks(usual):
+async def test_http_1_0_gets_no_chunks(with_defaults):
     """nginx speaks it to its upstreams unless it is told otherwise."""
-    proxy, _ = usual
+    proxy, _ = with_defaults
     async with raw_request(proxy, streamed_request("chat", "1.0")) as reader:
         headers, body, _ = parse_reply(await reader.read())
     assert b"transfer-encoding" not in headers
     assert body.startswith(b"data: {") and body.endswith(b"data: [DONE]\n\n")
 
 
-async def test_text_is_sent_before_the_engine_has_finished(usual, api):
-    proxy, engine = usual
+async def test_text_is_sent_before_the_engine_has_finished(with_defaults, api):
+    proxy, engine = with_defaults
     release = hold(engine, after="Early")
     async with raw_request(proxy, streamed_request(api)) as reader:
         assert (await reader.readuntil(b"Early")).startswith(b"HTTP/1.1 200 OK\r\n")
@@ -58,8 +58,8 @@ async def test_text_is_sent_before_the_engine_has_finished(usual, api):
 
 
 @pytest.mark.parametrize(("method", "status"), [("GET", 200), ("HEAD", 200), ("POST", 405)])
-async def test_probes_are_only_read(usual, method, status):
-    proxy, _ = usual
+async def test_probes_are_only_read(with_defaults, method, status):
+    proxy, _ = with_defaults
     for path in ("/healthz", "/readyz", "/health", "/metrics"):
         async with proxy.http.request(method, path) as response:
             assert response.status == status

@@ -170,8 +170,8 @@ async def test_the_proxy_may_start_before_its_engine(readiness):
             assert (await ask(proxy)).text == "Up."
 
 
-async def test_a_port_in_use_is_a_message(usual):
-    _, engine = usual
+async def test_a_port_in_use_is_a_message(with_defaults):
+    _, engine = with_defaults
     code, output = await run_seekgate("serve", "--backend", engine.url, "--port", engine.port)
     assert (code, output.count("\n")) == (2, 1)
     assert f"cannot listen on 127.0.0.1 port {engine.port}" in output
