@@ -45,10 +45,8 @@ async def tokenizers_agree(engine: Completions, profile: Profile) -> bool | None
 
 async def route_problem(engine: Completions, route: EngineRoute, prompt: Prompt) -> str | None:
     """Why the route cannot take a prompt like this one, or None if it can."""
-    # Older engines have the route with other events, which asking for log probabilities brings out.
-    request = EngineRequest(prompt, max_tokens=1, options={"logprobs": 0})
     try:
-        sample = await engine.sample(request, route)
+        sample = await engine.sample(EngineRequest(prompt, max_tokens=1), route)
     except (UnavailableError, EngineTimeoutError):
         raise  # that says nothing about the route
     except RequestError as error:

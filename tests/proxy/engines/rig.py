@@ -3,6 +3,8 @@
 import contextlib
 from dataclasses import dataclass
 
+from aiohttp import web
+
 from seekgate.engines.client import EngineClient
 from seekgate.engines.outputs import join_outputs
 from seekgate.engines.stream import CompletionStream
@@ -30,6 +32,15 @@ async def discovered(engine, /, **flags):
     async with engine:
         with backend_of(engine, **flags) as (backend, settings):
             yield await discover(backend, await backend.card(), settings.models[0], settings)
+
+
+def streaming(body):
+    """A fault that answers with this event stream, all at once."""
+
+    async def fault(_):
+        return web.Response(body=body, content_type="text/event-stream")
+
+    return fault
 
 
 @dataclass

@@ -5,9 +5,10 @@ import base64
 import pytest
 from aiohttp import web
 
-from seekgate_rewriters.errors import ImageRefusedError
+from seekgate_rewriters.errors import EngineError, ImageRefusedError
 from seekgate_rewriters.prompt.checks import image_probe
-from tests.proxy.engines.rig import PROFILE, complete, discovered
+from seekgate_rewriters.types.events import Logprob
+from tests.proxy.engines.rig import PROFILE, complete, discovered, streaming
 from tests.support.checkpoints import vision_checkpoint
 from tests.support.engines import DONE, IMAGE_TOKENS, ScriptedEngine, sse
 
@@ -57,6 +58,25 @@ async def test_an_older_vllm_whose_route_does_not_stream_keeps_completions():
     engine.generate = answer_whole
     async with discovered(engine) as model:
         assert model.engine.route.path == COMPLETIONS
+
+
+async def test_an_older_vllms_log_probabilities_name_their_ids_in_text():
+    logprobs = {"content": [{"token": "token_id:19923", "logprob": -1}]}
+    engine = ScriptedEngine(PROFILE, own_route=True)
+    async with discovered(engine) as model:
+        engine.fault = streaming(
+            sse({"choices": [{"token_ids": [19923], "logprobs": logprobs, "finish_reason": "length"}]})
+        )
+        assert (await complete(model, options={"logprobs": 0})).logprobs == [Logprob("Hello", -1)]
+
+
+@pytest.mark.parametrize("token", [-1, 2**32])
+async def test_an_impossible_id_is_the_engines_fault(token):
+    engine = ScriptedEngine(PROFILE, own_route=True)
+    async with discovered(engine) as model:
+        engine.fault = streaming(sse({"choices": [{"token_ids": [token], "finish_reason": "length"}]}))
+        with pytest.raises(EngineError, match="cannot be read"):
+            await complete(model)
 
 
 @pytest.mark.parametrize("status", [403, 404])
@@ -131,10 +151,7 @@ async def test_sglang_may_send_only_what_is_new():
         sse({"output_ids": [2058, 1], "meta_info": {"completion_tokens": 3, "finish_reason": {"type": "stop"}}}),
     ]
 
-    async def incremental(_):
-        return web.Response(body=b"".join(events) + DONE, content_type="text/event-stream")
-
     engine = ScriptedEngine("v4.1", "sglang", own_route=True, vision=True)
     async with with_vision(engine) as model:
-        engine.fault = incremental
+        engine.fault = streaming(b"".join(events) + DONE)
         assert (await complete(model, image_prompt(model))).text == "Hello world"

@@ -1,11 +1,10 @@
 """What only one engine does, and what the proxy does about it."""
 
 import pytest
-from aiohttp import web
 
 from seekgate_rewriters.errors import BadRequestError, ContextOverflowError, EngineError, RequestError
 from seekgate_rewriters.types.engine import EngineRequest
-from tests.proxy.engines.rig import PROFILE, complete, discovered
+from tests.proxy.engines.rig import PROFILE, complete, discovered, streaming
 from tests.support.engine_kinds import speculative_refusal
 from tests.support.engines import DONE, ScriptedEngine
 
@@ -62,13 +61,10 @@ async def test_an_older_tensorrt_llms_overflow_is_an_overflow():
 
 
 async def test_a_stream_of_only_the_end_mark_is_an_empty_answer_on_tensorrt_llm_alone():
-    async def only_the_end_mark(_):
-        return web.Response(body=DONE, content_type="text/event-stream")
-
     async def answer(kind):
         engine = ScriptedEngine(PROFILE, kind)
         async with discovered(engine) as model:
-            engine.fault = only_the_end_mark
+            engine.fault = streaming(DONE)
             return await complete(model)
 
     empty = await answer("tensorrt-llm")

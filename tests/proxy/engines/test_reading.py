@@ -3,12 +3,11 @@
 import asyncio
 
 import pytest
-from aiohttp import web
 
 from seekgate.transport.sse import LineDecoder
 from seekgate_rewriters.errors import EngineError
 from seekgate_rewriters.types.engine import EngineRequest
-from tests.proxy.engines.rig import PROFILE, complete, discovered
+from tests.proxy.engines.rig import PROFILE, complete, discovered, streaming
 from tests.support.engines import DONE, ScriptedEngine, open_stream, sse, text_event
 
 STREAM = ': ping\n\nevent: chunk\r\ndata: {"a": "杭\u2028"}\r\n\r\nid: 4\ndata:2\n\nerror: oops\n\ndata: cut'.encode()
@@ -20,13 +19,6 @@ FLOODS = {
     "one event": text_event(" la" * TOKENS),
     "one event with log probabilities": sse({"choices": [{"text": " la" * TOKENS, "logprobs": LOGPROBS}]}),
 }
-
-
-def streaming(body):
-    async def fault(_):
-        return web.Response(body=body, content_type="text/event-stream")
-
-    return fault
 
 
 def test_the_data_lines_do_not_depend_on_the_reads():

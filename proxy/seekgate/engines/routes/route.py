@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -13,6 +13,7 @@ from seekgate_rewriters.types.constraint import Constraint
 from seekgate_rewriters.types.engine import EngineOutput, EngineRequest
 
 Fields = dict[str, Any]
+TokenId = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 
 
 @dataclass(frozen=True, kw_only=True)

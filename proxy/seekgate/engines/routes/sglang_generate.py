@@ -6,7 +6,15 @@ import msgspec
 
 from seekgate.engines.routes.grammars import choice_grammar
 from seekgate.engines.routes.logprobs import likeliest, token_logprob
-from seekgate.engines.routes.route import EngineRoute, EventDecoder, FailureEventError, Fields, ImageField, Target
+from seekgate.engines.routes.route import (
+    EngineRoute,
+    EventDecoder,
+    FailureEventError,
+    Fields,
+    ImageField,
+    Target,
+    TokenId,
+)
 from seekgate_rewriters.types.constraint import CallGrammar, Choice, Constraint, JsonSchema, Regex
 from seekgate_rewriters.types.engine import EngineOutput, EngineRequest
 from seekgate_rewriters.types.events import Logprob
@@ -47,7 +55,7 @@ def _fields(request: EngineRequest, options: Fields, target: Target) -> Fields:
 
 class _Entry(msgspec.Struct, array_like=True, gc=False):
     logprob: float | None
-    token_id: int
+    token_id: TokenId
 
 
 class _Finish(msgspec.Struct):
@@ -66,7 +74,7 @@ class _Meta(msgspec.Struct):
 
 
 class _Event(msgspec.Struct):
-    output_ids: list[int] = []
+    output_ids: list[TokenId] = []
     meta_info: _Meta | None = None
     error: Any = None
 

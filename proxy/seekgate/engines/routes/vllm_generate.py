@@ -16,6 +16,7 @@ from seekgate.engines.routes.route import (
     Fields,
     ImageField,
     Target,
+    TokenId,
 )
 from seekgate_rewriters.types.constraint import CallGrammar, Choice, Constraint, JsonSchema, Regex
 from seekgate_rewriters.types.engine import EngineOutput, EngineRequest
@@ -58,9 +59,15 @@ def _fields(request: EngineRequest, options: Fields, target: Target) -> Fields:
 
 
 class _Entry(msgspec.Struct, gc=False):
-    token_id: int
+    token_id: TokenId | None = None
+    token: str = ""
     logprob: float | None = None
     top_logprobs: "list[_Entry]" = []
+
+    @property
+    def id(self) -> int:
+        """Older releases give it as the token `token_id:123`."""
+        return int(self.token.removeprefix("token_id:")) if self.token_id is None else self.token_id
 
 
 class _Logprobs(msgspec.Struct):
@@ -68,7 +75,7 @@ class _Logprobs(msgspec.Struct):
 
 
 class _Choice(msgspec.Struct, gc=False):
-    token_ids: list[int]
+    token_ids: list[TokenId]
     finish_reason: str | None = None
     logprobs: _Logprobs | None = None
 
@@ -104,8 +111,8 @@ class _Decoder(EventDecoder):
 
     def _logprob(self, entry: _Entry, alternatives: int) -> Logprob:
         token_bytes = self._tokenizer.token_bytes
-        others = [token_logprob(token_bytes(other.token_id), other.logprob) for other in entry.top_logprobs]
-        return token_logprob(token_bytes(entry.token_id), entry.logprob, likeliest(others, alternatives))
+        others = [token_logprob(token_bytes(other.id), other.logprob) for other in entry.top_logprobs]
+        return token_logprob(token_bytes(entry.id), entry.logprob, likeliest(others, alternatives))
 
 
 VLLM_GENERATE = EngineRoute(
