@@ -188,6 +188,7 @@ PUBLISHED = {
     "minimax-m2": Published("minimax-m2", "llama.cpp/MiniMax-M2.jinja"),
     "gpt-oss": Published("gpt-oss", "trl/chat_templates/gptoss.jinja"),
     "gemma-4": Published("gemma-4", "trl/chat_templates/gemma4_v10.jinja"),
+    "gemma-4-earlier": Published("gemma-4", "trl/chat_templates/gemma4_v9.jinja"),
     "kimi-k2": Published("kimi-k2", "llama.cpp/moonshotai-Kimi-K2.jinja"),
 }
 

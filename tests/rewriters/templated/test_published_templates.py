@@ -26,7 +26,7 @@ ORDINARY = {
     "smollm3": {"most_calls": 0},
 }
 STARTS = {
-    "undecided": ["qwen3", "smollm3", "glm-4.5", "gpt-oss", "gemma-4"],
+    "undecided": ["qwen3", "smollm3", "glm-4.5", "gpt-oss", "gemma-4", "gemma-4-earlier"],
     "content": ["qwen2.5", "granite", "qwen3-coder", "kimi-k2"],
 }
 

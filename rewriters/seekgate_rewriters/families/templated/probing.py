@@ -81,10 +81,15 @@ def _needed_steps(renderer: TemplateRenderer) -> list[Step]:
     if renderer.call_shape == "object":
         needed.append(steps.WRAP_ARGUMENTS)
 
-    if not _shows(renderer, [QUESTION, CALL, RESULT], RESULT.text):
+    shows_results = _shows(renderer, [QUESTION, CALL, RESULT], RESULT.text)
+    if not shows_results:
         needed.append(steps.RESULTS_AS_USER_TEXT)
     elif not _shows(renderer, [QUESTION, ANSWER, RESULT], RESULT.text):
         needed.append(steps.STRAY_RESULTS_AS_USER_TEXT)
+
+    unknown_id = replace_fields(RESULT, call_id="stubcall0")
+    if shows_results and not _shows(renderer, [QUESTION, CALL, unknown_id], RESULT.text):
+        needed.append(steps.MATCH_RESULT_IDS)
 
     with_text = Message("assistant", "Stub preamble", calls=CALL.calls)
     conversation = [QUESTION, with_text, RESULT, ANSWER, _NEXT_QUESTION]

@@ -19,7 +19,7 @@ def turns_match_whole(by_turns: TemplateRenderer, whole: TemplateRenderer, vocab
     try:
         for conversation in _conversations(whole):
             layout = by_turns.lay_out(conversation)
-            stretches = [*filter(None, map(render, layout.units)), layout.opening]
+            stretches = list(filter(None, [*map(render, layout.units), layout.opening]))
             expected = whole.lay_out(conversation)
             expected_stretches = [*map(render, expected.units), expected.opening]
             was_not_cut = layout.units == expected.units
@@ -38,7 +38,7 @@ def _text(stretches: list[list[str]]) -> str:
 
 def _meet_at_token(before: list[str], after: list[str], vocabulary: ControlVocabulary) -> bool:
     """Only there does the tokenizer give the same ids for two stretches as for their text joined."""
-    if after and type(after[0]) is Marker:
+    if type(after[0]) is Marker:
         return after[0] not in vocabulary.strip_before
     return type(before[-1]) is Marker and before[-1] not in vocabulary.strip_after
 

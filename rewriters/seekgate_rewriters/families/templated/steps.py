@@ -43,6 +43,24 @@ def _as_user_text(conversation: Conversation, results: set[int]) -> Conversation
     return replace(conversation, messages=messages)
 
 
+def _match_result_ids(conversation: Conversation, _: Renderer) -> Conversation:
+    """A result with an unknown id gets that of the call in its place, or of the last call."""
+    messages = []
+    calls: tuple[ToolCall, ...] = ()
+    answered = 0
+    for message in conversation.messages:
+        if message.role != "tool":
+            calls = message.calls
+            answered = 0
+        elif calls:
+            in_its_place = calls[min(answered, len(calls) - 1)]
+            answered += 1
+            if message.call_id != in_its_place.id:
+                message = replace(message, call_id=in_its_place.id)
+        messages.append(message)
+    return conversation if messages == conversation.messages else replace(conversation, messages=messages)
+
+
 def _wrap_arguments(conversation: Conversation, _: Renderer) -> Conversation:
     if all(_is_object(call.arguments) for message in conversation.messages for call in message.calls):
         return conversation
@@ -101,6 +119,7 @@ def text_then_calls(message: Message) -> list[Message]:
 ADD_USER = Step("user_added", _add_user)
 STRAY_RESULTS_AS_USER_TEXT = Step("result_as_user_text", _stray_results_as_user_text)
 RESULTS_AS_USER_TEXT = Step("result_as_user_text", _results_as_user_text)
+MATCH_RESULT_IDS = Step("call_ids_renumbered", _match_result_ids)
 WRAP_ARGUMENTS = Step("arguments_wrapped", _wrap_arguments)
 SPLIT_CALLS = Step("calls_split", _split_calls)
 SET_CALL_TEXT_APART = Step("call_text_moved", _set_call_text_apart)
