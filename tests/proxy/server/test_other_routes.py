@@ -12,8 +12,8 @@ from tests.support.engines import DONE
 from tests.support.proxy import eventually, proxied_engine
 
 
-async def test_completions_pass_through_under_the_engines_model_name(usual, stream):
-    proxy, engine = usual
+async def test_completions_pass_through_under_the_engines_model_name(with_defaults, stream):
+    proxy, engine = with_defaults
     request = {"model": "any", "prompt": "<｜User｜>Hi", "max_tokens": 50, "stream": stream, "top_k": 3, "stop": ["x"]}
     async with proxy.http.post("/v1/completions", json=request) as relayed:
         body = await relayed.read()
@@ -30,8 +30,8 @@ async def test_completions_pass_through_under_the_engines_model_name(usual, stre
 
 @pytest.mark.parametrize("prompt", ["One two three", [5, 6, 7]])
 @pytest.mark.parametrize("wants_usage", [False, True])
-async def test_a_completions_tokens_are_counted(usual, stream, prompt, wants_usage):
-    proxy, engine = usual
+async def test_a_completions_tokens_are_counted(with_defaults, stream, prompt, wants_usage):
+    proxy, engine = with_defaults
     engine.cached_tokens = 2
     request = {"prompt": prompt, "max_tokens": 50, "stream": stream}
     if stream and wants_usage:
@@ -43,8 +43,8 @@ async def test_a_completions_tokens_are_counted(usual, stream, prompt, wants_usa
     assert records.logged_usage(line) == {"input": 3, "cached": 2, "output": output, "reasoning": 0}
 
 
-async def test_a_completion_that_its_client_leaves_is_counted(usual):
-    proxy, engine = usual
+async def test_a_completion_that_its_client_leaves_is_counted(with_defaults):
+    proxy, engine = with_defaults
     hold(engine, "One two")
     async with proxy.http.post("/v1/completions", json={"prompt": [[5, 6], [7]], "stream": True}) as response:
         await response.content.readuntil(b"One two")
@@ -53,8 +53,8 @@ async def test_a_completion_that_its_client_leaves_is_counted(usual):
     assert (line["error"], line["input_tokens"], line["output_tokens"]) == ("cancelled", 3, 2)
 
 
-async def test_a_suffix_fills_in_the_middle_and_its_text_stays_text(usual):
-    proxy, engine = usual
+async def test_a_suffix_fills_in_the_middle_and_its_text_stays_text(with_defaults):
+    proxy, engine = with_defaults
     status, _ = await proxy.post("/v1/completions", {"prompt": "def f(<｜fim▁end｜>", "suffix": "): pass"})
     (sent,) = engine.requests
     assert (status, "suffix" in sent.body) == (200, False)
@@ -63,8 +63,8 @@ async def test_a_suffix_fills_in_the_middle_and_its_text_stays_text(usual):
 
 
 @pytest.mark.parametrize("prompt", [[5, 6], ["a", "b"]])
-async def test_a_suffix_needs_one_text(usual, prompt):
-    status, body = await usual[0].post("/v1/completions", {"prompt": prompt, "suffix": "x"})
+async def test_a_suffix_needs_one_text(with_defaults, prompt):
+    status, body = await with_defaults[0].post("/v1/completions", {"prompt": prompt, "suffix": "x"})
     assert (status, body["error"]["param"]) == (400, "suffix")
 
 
@@ -81,22 +81,22 @@ async def test_a_named_clients_limits_hold_for_completions():
             assert (status, len(engine.requests)) == (400, 1)
 
 
-async def test_the_engines_refusal_of_a_completion_passes_through(usual):
-    proxy, _ = usual
+async def test_the_engines_refusal_of_a_completion_passes_through(with_defaults):
+    proxy, _ = with_defaults
     status, body = await proxy.post("/v1/completions", {"prompt": "Hi", "top_k": "many"})
     assert status == 400
     assert "top_k" in body["error"]["message"]
 
 
-async def test_a_completion_that_is_not_utf_8_does_not_reach_the_engine(usual):
-    proxy, engine = usual
+async def test_a_completion_that_is_not_utf_8_does_not_reach_the_engine(with_defaults):
+    proxy, engine = with_defaults
     async with proxy.http.post("/v1/completions", data='{"prompt": "Grüße"}'.encode("latin-1")) as response:
         assert (response.status, engine.requests) == (400, [])
         assert "UTF-8" in read_error("chat", await response.json())["message"]
 
 
-async def test_a_refused_engine_key_is_not_blamed_on_the_client(usual):
-    proxy, engine = usual
+async def test_a_refused_engine_key_is_not_blamed_on_the_client(with_defaults):
+    proxy, engine = with_defaults
 
     async def refuse(_):
         return web.json_response({"error": "Unauthorized"}, status=401)
@@ -108,8 +108,8 @@ async def test_a_refused_engine_key_is_not_blamed_on_the_client(usual):
 
 
 @pytest.mark.parametrize("status", [204, 307])
-async def test_a_status_that_carries_no_completion_is_a_502(usual, status):
-    proxy, engine = usual
+async def test_a_status_that_carries_no_completion_is_a_502(with_defaults, status):
+    proxy, engine = with_defaults
 
     async def answer(_):
         return web.Response(status=status)
@@ -118,8 +118,8 @@ async def test_a_status_that_carries_no_completion_is_a_502(usual, status):
     assert (await proxy.post("/v1/completions", {"prompt": "Hi"}))[0] == 502
 
 
-async def test_an_engines_own_failure_on_a_completion_is_a_502(usual):
-    proxy, engine = usual
+async def test_an_engines_own_failure_on_a_completion_is_a_502(with_defaults):
+    proxy, engine = with_defaults
 
     async def crash(_):
         return web.Response(status=500, text="out of memory")
@@ -130,8 +130,8 @@ async def test_an_engines_own_failure_on_a_completion_is_a_502(usual):
     assert "out of memory" in read_error("chat", body)["message"]
 
 
-async def test_a_relayed_stream_that_breaks_off_ends_with_an_error_event(usual):
-    proxy, engine = usual
+async def test_a_relayed_stream_that_breaks_off_ends_with_an_error_event(with_defaults):
+    proxy, engine = with_defaults
     hold(engine, "Begun")
     async with proxy.http.post("/v1/completions", json={"prompt": "Hi", "stream": True}) as response:
         await response.content.readuntil(b"Begun")
@@ -142,8 +142,8 @@ async def test_a_relayed_stream_that_breaks_off_ends_with_an_error_event(usual):
     await eventually(lambda: proxy.answers("/readyz"))
 
 
-async def test_a_relayed_body_that_breaks_off_does_not_look_complete(usual):
-    proxy, engine = usual
+async def test_a_relayed_body_that_breaks_off_does_not_look_complete(with_defaults):
+    proxy, engine = with_defaults
     transports = []
 
     async def half_a_body(request):
@@ -160,8 +160,8 @@ async def test_a_relayed_body_that_breaks_off_does_not_look_complete(usual):
             await response.read()
 
 
-async def test_render_gives_the_ids_that_the_engine_would_get(usual):
-    proxy, engine = usual
+async def test_render_gives_the_ids_that_the_engine_would_get(with_defaults):
+    proxy, engine = with_defaults
     fields = {"model": "any", "tools": [{"function": {"name": "f"}}], "max_tokens": 9, "cache_salt": "tenant"}
     status, rendered = await proxy.post("/v1/chat/completions/render", request_body("chat", **fields))
     assert (status, engine.requests) == (200, [])
