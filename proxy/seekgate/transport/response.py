@@ -51,7 +51,7 @@ class ResponseWriter:
         self._request = request
         self._headers = headers
         self._keep_alive = self.takes_chunks and request.keep_alive
-        # With no allowance, a write is tried at once, and `flush` waits for the very last byte.
+        # With no allowance, `flush` waits for the very last byte.
         self.transport.set_write_buffer_limits(0)
 
     def send(self, status: int, body: bytes, headers: str) -> web.StreamResponse:

@@ -45,6 +45,3 @@ def api(request):
 @pytest.fixture(params=[False, True], ids=["whole", "streamed"])
 def stream(request):
     return request.param
-
-
-usual = pytest.fixture(name="usual")(lambda with_defaults: with_defaults)
