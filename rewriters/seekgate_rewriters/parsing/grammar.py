@@ -8,7 +8,7 @@ from seekgate_rewriters.parsing.syntax import GAP, KEY_LENGTH, CallSyntax, Param
 
 _HEX = "[0-9a-fA-F]"
 _QUOTED_KEY = rf'"(?P<key>(?:[^"\\\n]|\\.){KEY_LENGTH}+)"'
-_BARE_KEY = rf"(?P<key>[\w$@#][^\n:,{{}}\[\]<>\"']{KEY_LENGTH}+)"
+_BARE_KEY = rf"(?P<key>[^\s:,{{}}\[\]<>\"'`][^\n:,{{}}\[\]<>\"']{KEY_LENGTH}+)"
 # Models trained on several markups mix in the closing tags of the others.
 _FOREIGN_CLOSER = (
     r"(?:</(?:[\w|]{1,16}[:|] ?)?(?:param|arg)\w{0,12}>"
@@ -84,9 +84,10 @@ class _Patterns:
             self._opener = f"(?:{block}{_any_of(calls.start)})"
             self._closer = _any_of(calls.end, calls.block_end)
         # Closing tags that are followed by nothing but the next call can hardly be part of a value.
-        self._last_closers = (
-            f"(?:{self._closer}{GAP}){{1,4}}(?:{self._end_of_output}|{self._opener}|{self._reasoning_end})"
-        )
+        # A backslash after the opener shows that it is inside a JSON string.
+        next_call = rf"{self._opener}(?![{{]?\\)"
+        nothing = f"(?:{self._reasoning_end}{GAP})?{self._end_of_output}"
+        self._last_closers = f"(?:{self._closer}{GAP}){{1,4}}(?:{nothing}|{next_call})"
 
     def by_token(self) -> dict[Token, str]:
         patterns = self._prose()
@@ -128,6 +129,9 @@ class _Patterns:
         tags = calls.parameters
         own_value_closer = (tags.marked_end or tags.end) if tags else ""
         empty_block = f"{block}{GAP}(?:{self._closer}|(?={self._end_of_output}))"
+        orphan = _any_of(self._closer, own_value_closer)
+        # Several closing tags that end the output are no mention.
+        trail = f"(?P<trail>(?=(?:{GAP}{orphan}){{1,4}}{GAP}{self._end_of_output}))?"
         return {
             Token.OPEN_CALL: padding + start,
             Token.CLOSE_CALL: calls.end,
@@ -135,7 +139,7 @@ class _Patterns:
             Token.END_OF_BLOCK: calls.block_end and _ahead(calls.block_end),
             Token.QUOTED_OPENER: _ahead(self._opener),
             Token.MISSING_CLOSER: (r"\n?" if tags else r"\}{0,2}\n?") + _ahead(self._last_closers),
-            Token.STRAY_TAG: padding + _any_of(self._closer, own_value_closer, empty_block),
+            Token.STRAY_TAG: padding + _any_of(orphan + trail, empty_block),
             Token.STRAY_CLOSER: _any_of(own_value_closer, _FOREIGN_CLOSER),
             Token.HALF_TAG: rf"(?:{self._syntax.tag}[^>\n]{{0,600}}?|<(?:/[^<>\s]{{0,40}})?){self._end_of_output}",
             # A call that began in the reasoning may have the reasoning's end inside it.

@@ -116,7 +116,8 @@ class Parser(Scanner):
         self._settle_quotation(prose.read_all())
         self._separator = lexeme.groups.get("padding", "")
         if lexeme.token is Token.STRAY_TAG:
-            return prose.in_code or prose.mentions_tags or (prose.leads_to_mention and not self._separator)
+            is_word = prose.leads_to_mention and not self._separator and "trail" not in lexeme.groups
+            return prose.in_code or prose.mentions_tags or is_word
         if lexeme.token is Token.CLOSE_MESSAGE:
             return prose.in_code and not self._is_real(lexeme)
         return prose.in_code and lexeme.token is Token.LATE_CLOSE_REASONING

@@ -24,7 +24,7 @@ values = st.recursive(
     max_leaves=4,
 )
 sentences = texts.map(lambda text: f"So {text}.")
-calls = st.lists(st.fixed_dictionaries({}, optional={"cmd": texts, "extra": values}), max_size=2)
+calls = st.lists(st.fixed_dictionaries({}, optional={"cmd": texts, "-n": values}), max_size=2)
 
 
 def with_markers(family, *parts):
@@ -117,6 +117,7 @@ def test_any_end_token_is_markup_at_the_end_only(family):
         "<function>\n<parameter=n>\n1\n</parameter>\n</function>\nE",
         "</invoke>, </function>, </tool_call>, </arg_value> and </think> are tags",
         "<cmd>ls</cmd>",
+        "</tool_call></think> ends it",
     ],
 )
 def test_a_value_that_holds_xml_stays_whole(family, text):

@@ -176,8 +176,8 @@ def test_a_familys_other_usual_spellings_are_clean(family, output):
     assert (reply.content, reply.made, reply.calls[0].outcome) == ("", [("shell", LS)], "clean")
 
 
-@pytest.mark.parametrize("family", ["qwen3.5", "glm-4.7", "minimax-m2"])
-def test_a_plain_value_may_hold_whole_calls(family):
+@pytest.mark.parametrize("family", ["qwen3.5", "glm-4.7", "minimax-m2", "qwen3", "v3.1", "kimi-k2", "gpt-oss"])
+def test_a_value_may_hold_whole_calls(family):
     markup = MARKUPS[family]
     arguments = {"cmd": "For example:\n" + markup.calls(LS_5, LS), "timeout": 1}
     assert parse(family, markup.calls(arguments, LS)).made == [("shell", arguments), ("shell", LS)]
@@ -229,6 +229,7 @@ def test_prose_around_a_call_is_kept(family, output, content):
     ("family", "output", "content"),
     [
         ("v4", "Four.</think>\n", "Four."),
+        ("v4", dsml("So. </§invoke>\n</§tool_calls>"), "So. "),
         ("v4", dsml("One.</§invoke>\nTwo."), "One.\nTwo."),
         ("v4", dsml("So.\n\n<§tool_calls>\n"), "So."),
         ("v3", "So.<｜tool▁calls▁begin｜><｜tool▁calls▁end｜>", "So."),
