@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from seekgate_rewriters.constraints.markup import JsonArguments, TaggedArguments
-from seekgate_rewriters.parsing.grammar import Grammar
+from seekgate_rewriters.parsing.compiled import CompiledSyntax
 from seekgate_rewriters.parsing.parser import Parser, Start
 from seekgate_rewriters.parsing.syntax import Syntax
 from seekgate_rewriters.types.conversation import Tool
@@ -53,12 +53,12 @@ class OutputDialect:
 
     def parser(self, tools: Mapping[str, Tool], start: Start, control_tokens: frozenset[str] = frozenset()) -> Parser:
         """`tools` is keyed by the names that the model writes. With none, nothing is a call."""
-        return Parser(self._grammar if tools else self._grammar_without_calls, tools, start, control_tokens)
+        return Parser(self._compiled if tools else self._compiled_without_calls, tools, start, control_tokens)
 
     def compile(self) -> None:
         """Does at start-up what would otherwise pause every stream at the first call."""
-        self._grammar.compile()
-        self._grammar_without_calls.compile()
+        self._compiled.compile()
+        self._compiled_without_calls.compile()
 
     def opens_reasoning(self, prompt_end: str) -> bool:
         """Whether a prompt that ends in this text leaves the model inside its reasoning."""
@@ -110,9 +110,9 @@ class OutputDialect:
         return re.compile(f"({'|'.join(map(re.escape, self.preserved_tokens))})")
 
     @cached_property
-    def _grammar(self) -> Grammar:
-        return Grammar(self.syntax, self.end_tokens)
+    def _compiled(self) -> CompiledSyntax:
+        return CompiledSyntax(self.syntax, self.end_tokens)
 
     @cached_property
-    def _grammar_without_calls(self) -> Grammar:
-        return Grammar(replace(self.syntax, calls=None), self.end_tokens)
+    def _compiled_without_calls(self) -> CompiledSyntax:
+        return CompiledSyntax(replace(self.syntax, calls=None), self.end_tokens)

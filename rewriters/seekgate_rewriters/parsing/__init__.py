@@ -2,8 +2,8 @@
 
     syntax      what a family says about its markup: a few patterns
     states      the states, the tokens that each one knows, and where each token leads
-    grammar     every token's pattern, built from a syntax; each recovery is written there once
-    scanner     finds the next token (with `lexicon`), and holds text back only while one could still begin in it
+    patterns    every token's pattern, built from a syntax; each recovery is written there once
+    scanner     finds the next token (with `compiled` and `lexicon`), and holds back only text that may begin one
     parser      reasoning, the answer, and whether the model meant a call (with `doubt` and `prose`)
     call        the inside of one call (with `names`, `arguments`, `values` and `envelope`)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from seekgate_rewriters.parsing.arguments import writer_for
-from seekgate_rewriters.parsing.grammar import Grammar
+from seekgate_rewriters.parsing.compiled import CompiledSyntax
 from seekgate_rewriters.parsing.lexicon import Lexeme
 from seekgate_rewriters.parsing.names import Callee
 from seekgate_rewriters.parsing.states import PARAMETER_VALUES, TRANSITIONS, VALUES, State, Token
@@ -49,14 +49,14 @@ class CallReader:
     With no `callee` yet, these are the pieces of the call's envelope.
     """
 
-    def __init__(self, grammar: Grammar, opener: Lexeme, callee: Callee | None) -> None:
-        syntax = grammar.syntax.calls
+    def __init__(self, compiled: CompiledSyntax, opener: Lexeme, callee: Callee | None) -> None:
+        syntax = compiled.syntax.calls
         assert syntax
         self.callee = callee
         self.state = State.CALL_OVER if opener.text.endswith("/>") else State.CALL_BODY
         self.lacks_block = bool(syntax.block_start) and "block" not in opener.groups
-        self.repairs = set() if grammar.is_usual(opener.text.strip()) else {"variant_opener"}
-        self._grammar = grammar
+        self.repairs = set() if compiled.is_usual(opener.text.strip()) else {"variant_opener"}
+        self._compiled = compiled
         self._syntax = syntax
         self._schema = callee.schema if callee else Schema(None)
         self._name_in_key = callee.name if callee and "name_and_key" in opener.groups else ""
@@ -102,7 +102,7 @@ class CallReader:
             return None
         if token in _REPAIRS:
             self.repairs.add(_REPAIRS[token])
-        elif token in _REPAIRS_IF_UNUSUAL and not self._grammar.is_usual(lexeme.text.strip()):
+        elif token in _REPAIRS_IF_UNUSUAL and not self._compiled.is_usual(lexeme.text.strip()):
             self.repairs.add(_REPAIRS_IF_UNUSUAL[token])
         written = _ACTIONS[token](self, lexeme)
         self._state_before_end = self.state

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Literal
 
 from seekgate_rewriters.parsing.call import CallReader
+from seekgate_rewriters.parsing.compiled import CompiledSyntax
 from seekgate_rewriters.parsing.doubt import Cause, Doubt
 from seekgate_rewriters.parsing.envelope import open_envelope
-from seekgate_rewriters.parsing.grammar import Grammar
 from seekgate_rewriters.parsing.lexicon import Lexeme
 from seekgate_rewriters.parsing.names import Toolbox
 from seekgate_rewriters.parsing.prose import CodeEnding, Prose
@@ -32,14 +32,14 @@ class Parser(Scanner):
     """
 
     def __init__(
-        self, grammar: Grammar, tools: Mapping[str, Tool], start: Start, control_tokens: frozenset[str]
+        self, compiled: CompiledSyntax, tools: Mapping[str, Tool], start: Start, control_tokens: frozenset[str]
     ) -> None:
         self._state = _FIRST_STATES[start]
         """The state outside calls. During a call, the state in which it began."""
-        super().__init__(grammar[self._state], control_tokens)
-        self._grammar = grammar
+        super().__init__(compiled[self._state], control_tokens)
+        self._compiled = compiled
         self._toolbox = Toolbox(tools)
-        self._prose = Prose(grammar.find_tag, has_begun=start == "mid_answer")
+        self._prose = Prose(compiled.find_tag, has_begun=start == "mid_answer")
         self._call: CallReader | None = None
         self._doubt: Doubt | None = None
         self._separator = ""
@@ -77,7 +77,7 @@ class Parser(Scanner):
             return False
         if self._call or self._state in _AFTER_MARKUP:
             return True
-        return self._state not in _REASONING and bool(self._grammar.find_tag(self._held))
+        return self._state not in _REASONING and bool(self._compiled.find_tag(self._held))
 
     def _on_text(self, text: str) -> None:
         doubt = self._doubt
@@ -150,7 +150,7 @@ class Parser(Scanner):
 
     def _start_call(self, opener: Lexeme) -> bool:
         callee = self._toolbox.find(opener.groups)
-        call = CallReader(self._grammar, opener, callee)
+        call = CallReader(self._compiled, opener, callee)
         if call.lacks_block and self._state not in _IN_BLOCK:
             if not (callee and callee.schema.tool):
                 if Token.ANYTHING in TRANSITIONS[self._state]:
@@ -200,7 +200,7 @@ class Parser(Scanner):
     def _go_on_in(self, call: CallReader) -> bool:
         if call.state is State.CALL_OVER:
             return self._end_call(call)
-        self._lexicon = self._grammar[call.state]
+        self._lexicon = self._compiled[call.state]
         return True
 
     def _finish_call(self, call: CallReader, cut_short: bool) -> None:
@@ -262,7 +262,7 @@ class Parser(Scanner):
 
     def _enter(self, state: State) -> None:
         self._state = state
-        self._lexicon = self._grammar[state]
+        self._lexicon = self._compiled[state]
 
     def _emit(self, *events: Event) -> None:
         (self._doubt.events if self._doubt else self._events).extend(events)

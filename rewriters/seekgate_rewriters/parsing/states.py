@@ -40,56 +40,56 @@ class State(StrEnum):
 
 
 class Token(StrEnum):
-    """A piece of markup. `grammar` has the pattern of each."""
+    """A piece of markup. `patterns` has the pattern of each."""
 
-    END_OF_TURN = auto()
-    HALF_TAG = auto()
-    ANYTHING = auto()
+    END_OF_TURN = auto()  # an end token that the engine left in
+    HALF_TAG = auto()  # the output ends inside a tag
+    ANYTHING = auto()  # no width: any text begins here
     SPACE = auto()
 
     OPEN_REASONING = auto()
     CLOSE_REASONING = auto()
-    EARLY_CLOSE_REASONING = auto()
-    LATE_CLOSE_REASONING = auto()
+    EARLY_CLOSE_REASONING = auto()  # a second one, at the start of the answer
+    LATE_CLOSE_REASONING = auto()  # a second one, at the end of the answer or before a call
     OPEN_ANSWER = auto()
     CLOSE_MESSAGE = auto()
-    STRAY_TAG = auto()
+    STRAY_TAG = auto()  # a closing tag or an empty block, outside a call
 
     OPEN_CALL = auto()
     CLOSE_CALL = auto()
-    NEXT_CALL = auto()
-    END_OF_BLOCK = auto()
-    STRAY_CLOSER = auto()
+    NEXT_CALL = auto()  # no width: another call begins inside this one
+    END_OF_BLOCK = auto()  # no width: the block ends inside the call
+    STRAY_CLOSER = auto()  # a closing tag between arguments
     FILLER = auto()
-    JUNK = auto()
+    JUNK = auto()  # text between arguments
 
     OPEN_MARKED = auto()
     CLOSE_MARKED = auto()
-    FOREIGN_CLOSER = auto()
+    FOREIGN_CLOSER = auto()  # another family's closing tag, where the call's markup goes on from it
     OPEN_PLAIN = auto()
     CLOSE_PLAIN = auto()
     OPEN_KEYED = auto()
     CLOSE_KEYED = auto()
-    NEXT_PLAIN = auto()
-    LAST_CLOSER = auto()
-    MISSING_CLOSER = auto()
+    NEXT_PLAIN = auto()  # the next parameter begins inside a value
+    LAST_CLOSER = auto()  # the value's own closing tag, as what follows it shows
+    MISSING_CLOSER = auto()  # the call ends inside a value
     OPEN_ELEMENT = auto()
     CLOSE_ELEMENT = auto()
-    OPEN_EXAMPLE = auto()
+    OPEN_EXAMPLE = auto()  # a call begins inside a value
     CLOSE_EXAMPLE = auto()
-    QUOTED_OPENER = auto()
+    QUOTED_OPENER = auto()  # no width: a call's opener inside a value
 
     OPEN_OBJECT = auto()
     CLOSE_OBJECT = auto()
-    STRING_MEMBER = auto()
+    STRING_MEMBER = auto()  # a key, up to its value
     RAW_MEMBER = auto()
     LITERAL_MEMBER = auto()
-    REOPEN_OBJECT = auto()
+    REOPEN_OBJECT = auto()  # another member after the closing brace
     CLOSE_STRING = auto()
     ESCAPE = auto()
     QUOTE = auto()
     RAW_QUOTE = auto()
-    BRACKET = auto()
+    BRACKET = auto()  # nesting inside a literal
     COMMA = auto()
 
 

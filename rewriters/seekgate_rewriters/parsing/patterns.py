@@ -2,8 +2,7 @@
 
 import re
 
-from seekgate_rewriters.parsing.lexicon import Lexicon
-from seekgate_rewriters.parsing.states import TRANSITIONS, State, Token
+from seekgate_rewriters.parsing.states import Token
 from seekgate_rewriters.parsing.syntax import GAP, KEY_LENGTH, CallSyntax, ParameterSyntax, Syntax
 
 _HEX = "[0-9a-fA-F]"
@@ -18,58 +17,14 @@ _FOREIGN_CLOSER = (
 _CLOSER_NAMED_FOR_KEY = r"</(?P<closed>[\w-]{1,64})>"
 _NEVER = "(?!)"
 
-# The characters at which a state looks for a token, besides `<`, a line feed and the first of an end token.
-_FIRST_CHARACTERS = {
-    State.STRING: r'"\\}',
-    State.RAW_STRING: "}",
-    State.LITERAL: r"\"'\[\]{},`",
-    State.STRING_IN_LITERAL: r"\"'\\",
-}
 
-
-class Grammar(dict[State, Lexicon]):
-    """One family's lexicons, each compiled when it is first needed."""
-
-    def __init__(self, syntax: Syntax, end_tokens: tuple[str, ...]) -> None:
-        self.syntax = syntax
-        self.find_tag = re.compile(syntax.tag).search
-        self.is_usual = re.compile(syntax.calls.usual if syntax.calls else _NEVER).fullmatch
-        self._end_tokens = end_tokens
-        self._patterns = _Patterns(syntax, end_tokens).by_token()
-
-    def __missing__(self, state: State) -> Lexicon:
-        patterns = {token: self._patterns[token] for token in TRANSITIONS[state] if self._patterns.get(token)}
-        self[state] = Lexicon(self._first_characters(state), patterns)
-        return self[state]
-
-    def compile(self) -> None:
-        """Compiles the states that the family's tokens can lead to."""
-        waiting = [State.REASONING_START]
-        if self.syntax.calls:
-            waiting += [State.BETWEEN_CALLS, State.AFTER_DRAFT]
-        seen = {State.CALL_OVER}
-        while waiting:
-            state = waiting.pop()
-            if state not in seen:
-                seen.add(state)
-                self[state]
-                waiting += [after for token, after in TRANSITIONS[state].items() if self._patterns.get(token)]
-
-    def _first_characters(self, state: State) -> str:
-        if Token.ANYTHING in TRANSITIONS[state]:
-            return "(?s)."
-        if Token.JUNK in TRANSITIONS[state]:
-            return r"\S"
-        of_end_tokens = re.escape("".join({token[0] for token in self._end_tokens}))
-        first = rf"[<\n{of_end_tokens}{_FIRST_CHARACTERS.get(state, '')}]"
-        calls = self.syntax.calls
-        if calls and calls.plain_start and state in (State.REASONING, State.ANSWER):
-            return f"{first}|{calls.plain_start}"
-        return first
+def token_patterns(syntax: Syntax, end_tokens: tuple[str, ...]) -> dict[Token, str]:
+    """The tokens that a family has. What a token only looks ahead to is captured as `ahead`."""
+    return {token: pattern for token, pattern in _Patterns(syntax, end_tokens).by_token().items() if pattern}
 
 
 class _Patterns:
-    """Builds the patterns. What a token only looks ahead to is captured as `ahead`."""
+    """Builds the patterns from the parts that several of them share."""
 
     def __init__(self, syntax: Syntax, end_tokens: tuple[str, ...]) -> None:
         self._syntax = syntax
