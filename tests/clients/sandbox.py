@@ -11,11 +11,12 @@ from pathlib import Path
 from tests.support.containers import BASE_PATH, REPOSITORY
 from tests.support.proxy import eventually
 
-TOOLS = REPOSITORY / ".tools/clients"
+TOOLS = (REPOSITORY / ".tools/clients").resolve()
 PROJECT, HOME = "/project", "/home/user"
 DEADLINE = 300
 
-_SOCAT = TOOLS / "sandbox/bin/socat"
+_SANDBOX = (REPOSITORY / ".tools/sandbox").resolve()
+_SOCAT = _SANDBOX / "bin/socat"
 _ENTRY = f"""
 {_SOCAT} TCP-LISTEN:8080,bind=127.0.0.1,fork UNIX-CONNECT:/run/proxy.sock 2>/dev/null &
 until (: </dev/tcp/127.0.0.1/8080) 2>/dev/null; do sleep 0.05; done
@@ -35,7 +36,8 @@ async def _running(*command, **options):
 
 
 class Sandbox:
-    def __init__(self, folder, proxy_url):
+    def __init__(self, folder, proxy_url, tools=TOOLS):
+        self._tools = tools
         self.project, self.home, self._socket = folder / "project", folder / "home", folder / "proxy.sock"
         self._proxy_address = proxy_url.removeprefix("http://")
         self.project.mkdir()
@@ -44,10 +46,10 @@ class Sandbox:
     async def run(self, command, env):
         """The exit code, and all that the command printed."""
         node = Path(shutil.which("node")).resolve().parent
-        env = {"HOME": HOME, "PATH": f"{TOOLS}/node_modules/.bin:{node}:{BASE_PATH}", **env}
-        readable = ("/usr", "/bin", "/lib", "/lib64", "/etc/passwd", "/etc/alternatives", node, TOOLS)
+        env = {"HOME": HOME, "PATH": f"{self._tools}/node_modules/.bin:{node}:{BASE_PATH}", **env}
+        readable = ("/usr", "/bin", "/lib", "/lib64", "/etc/passwd", "/etc/alternatives", node, _SANDBOX, self._tools)
         isolated = [
-            *(TOOLS / "sandbox/bin/bwrap", "--unshare-net", "--unshare-pid", "--die-with-parent"),
+            *(_SANDBOX / "bin/bwrap", "--unshare-net", "--unshare-pid", "--die-with-parent"),
             *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
             *(part for path in readable for part in ("--ro-bind-try", path, path)),
             *("--bind", self.project, PROJECT, "--bind", self.home, HOME, "--bind", self._socket, "/run/proxy.sock"),

@@ -1,14 +1,20 @@
 """The real agents, set up by the files of config/clients, against a model that writes raw DSML."""
 
+import io
 import json
 import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from tests.clients.agents import AGENTS
-from tests.clients.sandbox import PROJECT
-from tests.support.engines import RefusalError
+from tests.clients.model import Model
+from tests.clients.sandbox import PROJECT, Sandbox
+from tests.proxy.apis.dsml import Dsml
+from tests.support.checkpoints import vision_checkpoint
+from tests.support.engines import RefusalError, ScriptedEngine
+from tests.support.proxy import running_proxy
 
 pytestmark = pytest.mark.clients
 
@@ -64,6 +70,23 @@ async def test_claude_code_loads_a_deferred_tool_without_rewriting_the_prompt(mo
     assert json.loads(notebook.read_text())["cells"][0]["source"] == "2 + 2"
     assert [turn.prompt.count('{"name": "NotebookEdit"') for turn in model.turns] == [0, 1, 1]
     assert "x-anthropic-billing-header" not in model.turns[0].prompt
+    model.assert_each_prompt_extends_the_last()
+
+
+async def test_claude_code_reads_a_png_and_the_engine_gets_it(tmp_path_factory):
+    async with ScriptedEngine("v4.1", own_route=True, vision=True) as engine:
+        flags = "--backend", engine.url, "--profile", "v4.1", "--tokenizer", vision_checkpoint()
+        async with running_proxy(*flags) as proxy:
+            model, sandbox = Model(engine, Dsml("v4.1")), Sandbox(tmp_path_factory.mktemp("agent"), proxy.url)
+            Image.new("RGB", (64, 48), "red").save(sandbox.project / "shot.png")
+            model.play(("I must look.", "", ("Read", {"file_path": f"{PROJECT}/shot.png"})), ("I see.", "It is red."))
+
+            code, output = await AGENTS["claude-code"].run(sandbox, "What colour is shot.png?")
+
+    assert code == 0, output
+    (sent,) = model.turns[-1].images
+    assert Image.open(io.BytesIO(sent)).convert("RGB").getpixel((9, 9)) == (255, 0, 0)
+    assert "<tool_result><｜deepseek_image｜>" in model.turns[-1].prompt
     model.assert_each_prompt_extends_the_last()
 
 
