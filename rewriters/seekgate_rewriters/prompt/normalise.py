@@ -12,7 +12,7 @@ from seekgate_rewriters.prompt.results import MISSING_RESULT, are_paired, pair_r
 from seekgate_rewriters.prompt.tools import Toolset, choose_tools
 from seekgate_rewriters.types.conversation import PART_SEPARATOR, Image, Message, Role, Tool
 from seekgate_rewriters.types.request import Request
-from seekgate_rewriters.types.rewrite import Rewrite as Rewrite
+from seekgate_rewriters.types.rewrite import Rewrite
 
 # Claude Code starts its system prompt with a line that differs between requests, which would defeat the prefix cache.
 _BILLING_LINE = re.compile(r"x-anthropic-billing-header:[^\n]*\n{0,2}")

@@ -66,10 +66,11 @@ class V32Renderer(DsmlRenderer):
         for role, run in groupby(messages, attrgetter("role")):
             if role == "tool":
                 results = tuple(run)
-                units.append(unit(self._results, results, thinking and at >= last_question))
+                units.append(unit(self._results, results))
                 if at == 1 and messages[0].role == "system":
                     # No marker stands between the system text and these results.
                     units = [unit(render_all, *units)]
+                units.append(unit(_thinking_switch, thinking and at >= last_question))
                 is_turn_open = True
                 at += len(results)
                 continue
@@ -78,29 +79,34 @@ class V32Renderer(DsmlRenderer):
                 if role == "assistant":
                     units.append(unit(self.assistant_body if is_turn_open else self._assistant_turn, message, thinks))
                 elif at == 0:
-                    units.append(unit(self._instruction, message, thinks, conversation.tools, conversation.schema))
+                    units.append(unit(self._instruction, message, conversation.tools, conversation.schema))
                 else:
-                    units.append(unit(self._instruction, message, thinks, (), None))
+                    units.append(unit(self._instruction, message, (), None))
                 is_turn_open = role in _QUESTIONS
+                if is_turn_open:
+                    # A unit of its own, since it changes at the next question and the text before it does not.
+                    units.append(unit(header, thinks))
                 at += 1
         return Layout(units, [] if is_turn_open else header(thinking), "reasoning" if thinking else "content")
 
     def _assistant_turn(self, message: Message, thinks: bool) -> list[str]:
         return header(thinks) + self.assistant_body(message, thinks)
 
-    def _instruction(
-        self, message: Message, thinks: bool, tools: tuple[Tool, ...], schema: OutputSchema | None
-    ) -> list[str]:
+    def _instruction(self, message: Message, tools: tuple[Tool, ...], schema: OutputSchema | None) -> list[str]:
         sections = self.sections(tools, schema)
         if message.role == "system":
             return [message.text, *sections]
         introduction = "\n\n# The user's message is: " if message.role == "developer" else ""
-        return [USER, *sections, introduction, message.text, *header(thinks)]
+        return [USER, *sections, introduction, message.text]
 
-    def _results(self, results: tuple[Message, ...], thinks: bool) -> list[str]:
+    def _results(self, results: tuple[Message, ...]) -> list[str]:
         each = (f"\n<result>{result.text}</result>" for result in results)
-        return ["\n\n<function_results>", *each, "\n</function_results>\n\n", THINK if thinks else END_THINK]
+        return ["\n\n<function_results>", *each, "\n</function_results>\n\n"]
 
 
 def _start() -> list[str]:
     return [BOS]
+
+
+def _thinking_switch(thinks: bool) -> list[str]:
+    return [THINK if thinks else END_THINK]
