@@ -7,7 +7,6 @@ Usually that part ends where an earlier prompt ended, and all is well. If it doe
 conversation or a known one that has changed. Its messages tell which, and comparing the two tells what changed.
 """
 
-from collections import OrderedDict
 from itertools import islice
 from typing import Literal
 
@@ -19,11 +18,11 @@ from seekgate_rewriters.types.engine import Prompt
 # Format: the request only added messages, but the model's format renders an earlier turn differently now.
 BreakCause = Literal["system", "tools", "effort", "message", "format"]
 
-# With these limits the tracker stays under 20 MB.
-_MAX_CHUNKS = 60_000
-_MAX_MESSAGES = 400_000
-# What a remembered prompt weighs, in messages, besides its own.
-_PROMPT_OVERHEAD = 20
+# The tracker holds two periods of this size. The other sizes are what CPython takes for each thing in one.
+_PERIOD_BYTES = 7 << 20
+_DIGEST_BYTES = 80
+_MESSAGE_BYTES = 45
+_PROMPT_BYTES = 550
 # How many similar prompts one request is compared with.
 _MAX_CANDIDATES = 4
 # Templates write the header of a turn differently once the turn is over. So few tokens are no break.
@@ -65,20 +64,44 @@ class _SentPrompt(msgspec.Struct, gc=False):
     """What it can be found by: the digest of all its chunks, its last message, and the model's last turn."""
 
 
-class PrefixTracker:
-    """Remembers recent prompts, and explains each new one by them."""
+class _Period:
+    """What was sent in one stretch of time."""
 
-    def __init__(self, max_chunks: int = _MAX_CHUNKS, max_messages: int = _MAX_MESSAGES) -> None:
-        self._max_chunks = max_chunks
-        self._max_messages = max_messages
-        # When the newer set is full it becomes the older one, so a digest lasts for as long as it is in use.
-        self._newer_digests: set[int] = set()
-        self._older_digests: set[int] = set()
-        self._prompts: OrderedDict[int, _SentPrompt] = OrderedDict()
-        self._weight = 0
+    def __init__(self) -> None:
+        self.digests: set[int] = set()
+        """With each digest it has those of all the chunks before."""
+        self.prompts: dict[int, _SentPrompt] = {}
+        self.bytes = 0
+
+    def remember(self, sent: _SentPrompt) -> None:
+        for key in sent.keys:
+            self.prompts[key] = sent
+        self.bytes += _PROMPT_BYTES + _MESSAGE_BYTES * len(sent.messages)
+
+    def forget(self, sent: _SentPrompt) -> None:
+        keys = [key for key in sent.keys if self.prompts.get(key) is sent]
+        for key in keys:
+            self.prompts.pop(key, None)
+        if keys:
+            self.bytes -= _PROMPT_BYTES + _MESSAGE_BYTES * len(sent.messages)
+
+
+class PrefixTracker:
+    """Remembers recent prompts, and explains each new one by them.
+
+    When the current period is full, it takes the place of the past one. So whatever is still in use stays known.
+    """
+
+    def __init__(self, period_bytes: int = _PERIOD_BYTES) -> None:
+        self._period_bytes = period_bytes
+        self._current = _Period()
+        self._past = _Period()
 
     def add(self, request_id: str, cache: tuple[str, ...], conversation: Conversation, prompt: Prompt) -> PrefixMatch:
         """`cache` names the prefix cache that the prompt goes to. Prompts for different caches never match."""
+        if self._current.bytes >= self._period_bytes:
+            self._past = self._current
+            self._current = _Period()
         scope = hash(cache)
         # The last chunk only opens the model's turn, and the next prompt has the whole turn in its place.
         chunks = prompt.chunks[:-1]
@@ -100,7 +123,7 @@ class PrefixTracker:
         model_turn = _last_model_turn(conversation.messages)
         if model_turn is not None:
             keys.append(hash((scope, messages[model_turn])))
-        current = _SentPrompt(
+        sent = _SentPrompt(
             request_id=request_id,
             tokens=tokens,
             system=hash((messages[:dialogue_start], conversation.schema)),
@@ -110,54 +133,38 @@ class PrefixTracker:
             keys=keys,
         )
 
-        previous = self._prompts.get(digests[reusable_chunks])
+        previous = self._find(digests[reusable_chunks])
         broke = None
         # Opening turns are alike in many conversations, so only a later turn can be known by its messages.
-        if previous is None and model_turn is not None and (previous := self._find_by_messages(scope, current)):
+        if previous is None and model_turn is not None and (previous := self._find_by_messages(scope, sent)):
             has_new_answer = model_turn - dialogue_start >= len(previous.messages)
-            broke = _find_break(previous, current, reusable_tokens, has_new_answer)
+            broke = _find_break(previous, sent, reusable_tokens, has_new_answer)
         if previous:
-            self._forget(previous)
-        self._remember(current)
+            self._current.forget(previous)
+            self._past.forget(previous)
+        self._current.remember(sent)
         return PrefixMatch(reusable_tokens, previous.request_id if previous else None, broke)
 
     def _note_digests(self, digests: list[int]) -> int:
         """Returns how many chunks were sent before. `digests[n]` is the digest of the first n."""
-        if len(self._newer_digests) >= self._max_chunks:
-            self._older_digests = self._newer_digests
-            self._newer_digests = set()
-        newer = self._newer_digests
-        # A set that has a digest has all those before it, so only the end of a known prompt is looked at.
-        count = min(len(digests) - 1, self._max_chunks)
-        reusable = 0
-        while count and digests[count] not in newer:
-            newer.add(digests[count])
-            if not reusable and digests[count] in self._older_digests:
-                reusable = count
+        current = self._current
+        count = len(digests) - 1
+        sent_in_past = 0
+        while count and digests[count] not in current.digests:
+            current.digests.add(digests[count])
+            current.bytes += _DIGEST_BYTES
+            if not sent_in_past and digests[count] in self._past.digests:
+                sent_in_past = count
             count -= 1
-        return reusable or count
+        return sent_in_past or count
 
-    def _find_by_messages(self, scope: int, current: _SentPrompt) -> _SentPrompt | None:
-        found = (self._prompts.get(hash((scope, message))) for message in reversed(current.messages))
+    def _find(self, key: int) -> _SentPrompt | None:
+        return self._current.prompts.get(key) or self._past.prompts.get(key)
+
+    def _find_by_messages(self, scope: int, sent: _SentPrompt) -> _SentPrompt | None:
+        found = (self._find(hash((scope, message))) for message in reversed(sent.messages))
         candidates = islice(filter(None, found), _MAX_CANDIDATES)
-        return next((earlier for earlier in candidates if _continues(current, earlier)), None)
-
-    def _remember(self, sent: _SentPrompt) -> None:
-        for key in sent.keys:
-            if key in self._prompts:
-                self._remove(key)
-            self._prompts[key] = sent
-        self._weight += len(sent.keys) * (len(sent.messages) + _PROMPT_OVERHEAD)
-        while self._weight > self._max_messages:
-            self._remove(next(iter(self._prompts)))
-
-    def _forget(self, sent: _SentPrompt) -> None:
-        for key in sent.keys:
-            if self._prompts.get(key) is sent:
-                self._remove(key)
-
-    def _remove(self, key: int) -> None:
-        self._weight -= len(self._prompts.pop(key).messages) + _PROMPT_OVERHEAD
+        return next((earlier for earlier in candidates if _continues(sent, earlier)), None)
 
 
 def _count_instructions(messages: list[Message]) -> int:

@@ -145,7 +145,7 @@ def test_models_and_salts_know_nothing_of_each_other(send, other):
 
 
 def test_memory_is_bounded_and_a_conversation_in_use_stays_known(tokenizer):
-    send = Sender(tokenizer, max_chunks=100, max_messages=3000)
+    send = Sender(tokenizer, period_bytes=30_000)
     send("q1", "a1", "q2")
     tracemalloc.start()
     for number in range(3000):
