@@ -151,7 +151,7 @@ def _exchange(sent: EngineRequestRecord, segment: Segment, first: Prompt) -> Eng
         purpose=segment.step.purpose,
         max_tokens=request.max_tokens,
         has_grammar=request.constraint is not None,
-        output="".join(segment.output),
+        output=segment.output,
         halt=segment.halt,
     )
 

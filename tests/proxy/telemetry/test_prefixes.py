@@ -7,8 +7,11 @@ import tracemalloc
 
 import pytest
 
+from seekgate.inspector.details import shared_length
 from seekgate.telemetry.prefixes import PrefixTracker
 from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, PromptEncoder, Tokenizer, make_plan
+from tests.rewriters.rig import ids_of
+from tests.rewriters.templated.conversations import ordinary_turns
 from tests.support.checkpoints import checkpoint
 
 PROFILE = "v4.1"
@@ -79,7 +82,7 @@ def test_a_changed_message_is_named_by_its_number(send, number):
     turns[number - 1] = "edited"
     match = send(*turns, "a3", "q4")
     assert (match.broke.cause, match.broke.message, match.previous_request_id) == ("message", number, "request-3")
-    reusable = send.tokenizer.decode(json.loads(b"[%b]" % send.prompt.json())[: match.reusable_tokens])
+    reusable = send.tokenizer.decode(ids_of(send.prompt)[: match.reusable_tokens])
     # The count is in whole turns: an answer, and the question after it.
     assert re.findall(r"\b[qa]\d\b", reusable) == turns[: max(number // 2 * 2 - 1, 0)]
     assert send(*turns, "a3", "q4", "a4", "q5").broke is None
@@ -112,6 +115,23 @@ def test_text_that_joins_the_last_turn_is_no_break(send):
     send(messages=turn)
     match = send(messages=[*turn, {"role": "user", "content": "And this."}])
     assert (match.previous_request_id, match.broke) == ("request-1", None)
+
+
+@pytest.mark.parametrize("profile", ["v4.1", "v3.2", "v3.1"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_count_and_the_break_agree_with_the_ids_that_were_sent(send, profile, seed):
+    send.profile = PROFILES[profile]
+    previous_ids = []
+    for request in ordinary_turns(seed):
+        match = send(**request)
+        ids = ids_of(send.prompt)
+        shared = shared_length(previous_ids, ids)
+        # A turn's header may change once the turn is over.
+        was_extended = len(previous_ids) - shared <= 3
+        assert match.reusable_tokens <= shared
+        assert (match.broke is None) == was_extended
+        assert match.broke or shared - match.reusable_tokens <= 3
+        previous_ids = ids
 
 
 UNRELATED = {

@@ -1,11 +1,13 @@
 """What the metrics and the summary make of a record."""
 
+from pathlib import Path
+
 import pytest
 from prometheus_client import generate_latest
 
 from seekgate.telemetry.metrics import Metrics
 from seekgate.telemetry.record import EngineRequestRecord, RequestRecord
-from seekgate.telemetry.summary import summarise
+from seekgate.telemetry.summary import Summary, summarise
 from seekgate_rewriters import Cache
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.types.events import Usage
@@ -101,3 +103,8 @@ def test_a_header_that_is_no_id_is_not_quoted(text):
     summary = summarise(record({"x-session-id": text, "traceparent": text}))
     assert len(summary.conversation) == 16
     assert "salary" not in str(summary)
+
+
+def test_the_manual_describes_every_field_of_the_log_line():
+    page = (Path(__file__).parents[3] / "docs/debugging.md").read_text("utf-8")
+    assert [name for name in Summary.__struct_fields__ if f"`{name}`" not in page] == []
