@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import re
+import uuid
 from pathlib import Path
 
 import aiohttp
@@ -47,7 +48,7 @@ async def refuse(_):
 async def one_round_of_traffic(proxy, engine):
     """Something for every panel: answers, calls, rewrites, cache hits and breaks, and each party's errors."""
     instructions = {"role": "system", "content": "Be brief. " * 200}
-    opening = [instructions, instructions, {"role": "user", "content": "Go."}]
+    opening = [instructions, instructions, {"role": "user", "content": f"Do job {uuid.uuid4()}."}]
     tool = {"name": "read", "parameters": {"type": "object", "properties": {}, "additionalProperties": False}}
     usual = {"model": "deepseek", "messages": opening, "tools": [{"type": "function", "function": tool}]}
 
