@@ -64,6 +64,18 @@ async def test_a_client_that_leaves_is_counted_for_what_the_engine_did(proxy, en
     assert (line["status"], line["error"]) == (499, "cancelled")
 
 
+async def test_a_relayed_completion_is_counted(proxy, engine, stream):
+    engine.cached_tokens = 1
+    before = await proxy.metrics()
+    async with proxy.http.post("/v1/completions", json={"prompt": "Say hello", "stream": stream}) as response:
+        await response.read()
+    line = await records.request_line(proxy, response.headers["X-Request-Id"])
+    added = records.added_usage(before, await proxy.metrics(), gen_ai_operation_name="completions", error_type="")
+    usage = engine.requests[0].usage
+    assert added == {"input": usage["prompt_tokens"], "cached": 1, "output": usage["completion_tokens"], "reasoning": 0}
+    assert records.logged_usage(line) == added
+
+
 async def test_an_unknown_cached_count_is_left_out_of_the_hit_rate(proxy, engine):
     before = await proxy.metrics()
     engine.cached_tokens = 4

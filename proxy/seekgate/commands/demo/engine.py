@@ -18,6 +18,7 @@ MODEL = "scripted-demo"
 
 def write_byte_tokenizer(folder: Path) -> None:
     """One token for each byte and each marker."""
+    # Byte-level tokenizers spell a printable byte as itself, and each other byte as a character from 256 on.
     printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
     alphabet = [chr(code) for code in (*printable, *range(256, 256 + 256 - len(printable)))]
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
