@@ -32,13 +32,18 @@ class NormalisedRequest:
         self.rewrites: set[Rewrite] = set()
         self.images: tuple[Image, ...] = ()
         # Few conversations have either, and the others are spared the steps for them.
-        unusual = [message for message in self.messages if message.tools or type(message.content) is not str]
-        has_attachments = any(type(message.content) is not str for message in unusual)
+        has_attachments = False
+        has_tools = False
+        for message in self.messages:
+            if message.tools:
+                has_tools = True
+            if type(message.content) is not str:
+                has_attachments = True
         if has_attachments:
             self._leave_out_attachments()
         self.prefix = self._take_prefix(request) if request.continues else None
         """The start of the answer, if the client gave one."""
-        self.toolset = self._settle_tools(request, in_messages=any(message.tools for message in unusual))
+        self.toolset = self._settle_tools(request, in_messages=has_tools)
         self._drop_billing_line()
         self._pair_results()
         self._place_instructions()

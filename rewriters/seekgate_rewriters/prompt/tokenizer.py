@@ -69,7 +69,7 @@ class Tokenizer:
         packed, offsets = self._library.encode_batch_flat(texts, split_special_tokens=True)
         ids = memoryview(packed).cast("I")
         bounds = memoryview(offsets).cast("Q")
-        encoded_texts = (ids[start:end] for start, end in pairwise(bounds))
+        encoded_texts = iter([ids[start:end] for start, end in pairwise(bounds)])
         encoded_groups = []
         for markers in markers_of_groups:
             runs: list[memoryview | bytes] = [next(encoded_texts)]

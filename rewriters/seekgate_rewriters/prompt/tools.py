@@ -48,14 +48,15 @@ def choose_tools(declared: Sequence[Tool], loaded: Sequence[Tool], choice: ToolC
 
 def _name_table(tools: list[Tool], renderer: Renderer) -> dict[str, Tool]:
     """Models sometimes leave a namespace out, or join it as another model would. The name in the prompt wins."""
-    namespaced = [tool for tool in tools if tool.namespace]
-    table = {tool.name: tool for tool in namespaced}
-    for separator in _NAMESPACE_SEPARATORS:
-        for tool in namespaced:
-            table[tool.namespace + separator + tool.name] = tool
+    other_spellings = {}
+    in_prompt = {}
     for tool in tools:
-        table[renderer.qualify(tool.namespace, tool.name)] = tool
-    return table
+        in_prompt[renderer.qualify(tool.namespace, tool.name)] = tool
+        if tool.namespace:
+            other_spellings[tool.name] = tool
+            for separator in _NAMESPACE_SEPARATORS:
+                other_spellings[tool.namespace + separator + tool.name] = tool
+    return other_spellings | in_prompt
 
 
 def _find(tools: list[Tool], names: tuple[ToolRef, ...], renderer: Renderer) -> list[Tool]:
