@@ -36,10 +36,11 @@ class DsmlRenderer(DeepSeekRenderer):
         """What follows the header."""
         pieces = [message.reasoning, END_THINK, message.text] if thinks else [message.text]
         if message.calls:
-            pieces += self.dialect.open_calls()
+            block_tag = self.dialect.block_tag
+            pieces += ("\n\n<", DSML, f"{block_tag}>\n")
             for call in message.calls:
                 pieces += self._call(call)
-            pieces += ("</", DSML, f"{self.dialect.block_tag}>")
+            pieces += ("</", DSML, f"{block_tag}>")
         pieces.append(EOS)
         return pieces
 
@@ -47,16 +48,19 @@ class DsmlRenderer(DeepSeekRenderer):
         arguments = jsontext.read_object(call.arguments)
         if arguments is None:
             arguments = {"arguments": call.arguments}
-        tag = self.dialect.parameter_tag
-        pieces = [*self.dialect.open_call(self.qualify(call.namespace, call.name))]
+        call_tag = self.dialect.call_tag
+        parameter_tag = self.dialect.parameter_tag
+        pieces = ["<", DSML, f'{call_tag} name="{self.qualify(call.namespace, call.name)}">\n']
         for key, value in arguments.items():
             is_string = "true" if isinstance(value, str) else "false"
             text = value if isinstance(value, str) else jsontext.dumps(value)
-            pieces += ("<", DSML, f'{tag} name="{key}" string="{is_string}">{text}</', DSML, f"{tag}>\n")
+            attributes = f'name="{key}" string="{is_string}"'
+            pieces += ("<", DSML, f"{parameter_tag} {attributes}>{text}</", DSML, f"{parameter_tag}>\n")
         if not arguments:
             # The encoders leave a blank line.
             pieces.append("\n")
-        return [*pieces, *self.dialect.close_call(), "\n"]
+        pieces += ("</", DSML, f"{call_tag}>\n")
+        return pieces
 
 
 def header(thinks: bool) -> list[str]:
