@@ -60,6 +60,8 @@ class App:
         self.in_flight.add(context)
         try:
             self.telemetry.request_began(context.record)
+            if self.settings.log_level == "debug":
+                log("debug", "request began", request_id=context.id, route=match.label, bytes=request.content_length)
             response = await self._answer(context, match)
             context.record.status = response.status
             return response

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from aiohttp import web
@@ -60,10 +60,10 @@ class ResponseStream:
                 self._pause(source)
 
     async def write_pieces(self, pieces: Iterable[bytes]) -> None:
-        """For a long ending. Other requests go on between the pieces, and each waits for the client to take it."""
+        """For a long ending. Other requests go on between the writes, and each waits for the client to take it."""
         self.is_ending = True
-        for piece in pieces:
-            self.write(piece)
+        for batch in _batches(pieces):
+            self.write(batch)
             await self._writer.flush()
             await asyncio.sleep(0)
 
@@ -98,3 +98,14 @@ class ResponseStream:
         self._resuming = None
         while self._paused:
             self._paused.pop().resume()
+
+
+def _batches(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Joins small pieces, so that each does not cost a write and a turn of the loop."""
+    batch = bytearray()
+    for piece in pieces:
+        batch += piece
+        if len(batch) >= _HIGH_WATER:
+            yield bytes(batch)
+            batch.clear()
+    yield bytes(batch)
