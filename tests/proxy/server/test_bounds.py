@@ -19,7 +19,7 @@ from tests.proxy.server.scenes import ANSWER, PROFILE, in_chunks
 from tests.proxy.server.wire import PATHS, request_body
 from tests.proxy.telemetry import records
 from tests.support.engines import DONE, ScriptedEngine, open_stream, sse, text_event
-from tests.support.proxy import eventually, proxied_engine, running_proxy
+from tests.support.proxy import proxied_engine, running_proxy
 
 pytestmark = pytest.mark.slow
 
@@ -202,14 +202,16 @@ async def is_named(proxy, name):
 
 async def test_a_log_that_nobody_reads_costs_only_its_lines():
     unread, pipe = os.pipe()
-    async with proxied_engine(PROFILE, stderr=pipe) as (proxy, _), bounded(proxy, "an unread log"):
+    async with proxied_engine(PROFILE, stderr=pipe) as (proxy, _):
 
         async def ask_often():
             for _ in range(1500):
                 assert await proxy.answers("/v1/models")
 
-        await asyncio.gather(*(ask_often() for _ in range(8)))
+        async with bounded(proxy, "an unread log"):
+            await asyncio.gather(*(ask_often() for _ in range(8)))
         assert (await proxy.metrics())("seekgate_dropped_log_lines_total") > 0
-        await eventually(lambda: records.is_idle(proxy))
+        proxy.process.terminate()
+        assert await asyncio.wait_for(proxy.process.wait(), 60) == 0
     os.close(unread)
     os.close(pipe)
