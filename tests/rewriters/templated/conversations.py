@@ -49,6 +49,8 @@ WORDS = [
     "杭州",
     "é",
     "{{ x }}",
+    "/think",
+    "/no_think",
 ]
 _LABEL = re.compile(r"(?:said|passed)\d+x")
 

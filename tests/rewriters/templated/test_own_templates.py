@@ -268,13 +268,21 @@ class TestTurns:
         "text",
         [
             "{{ loop.index }}",
-            "{{ 'terse' if '/terse' in messages[0].content }}",
+            "{{ 'terse' if '/terse' in messages[-1].content }}",
             "{{ messages | length }}",
             "{{ tools | tojson if tools and loop.first }}",
         ],
     )
     def test_a_template_whose_turns_depend_on_each_other_runs_whole(self, text):
         assert model(chatml(text + "{{ m.content }}"), output_grammar="v4").renderer.turns is None
+
+    def test_a_cue_in_the_system_message_reaches_later_turns(self):
+        cued = model(
+            chatml("{{ 'Terse: ' if messages[0].role == 'system' and '/terse' in messages[0].content }}{{ m.content }}")
+        )
+        assert cued.renderer.turns
+        for system, count in [("Be brief /terse", 4), ("Be brief", 0)]:
+            assert cued.prompt(body(("system", system), HI, ("assistant", "Yes"), HI)).count("Terse") == count
 
     def test_a_whole_rendering_has_the_ids_of_its_text(self):
         numbered = model(chatml("{{ loop.index }}{{ m.content }}"))

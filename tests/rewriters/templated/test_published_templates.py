@@ -46,8 +46,8 @@ def test_the_grammar_is_found(name, folder):
     assert served(folder).renderer.dialect.name == expected
 
 
-def test_it_runs_on_unseen_turns_only(name, folder):
-    assert (served(folder).renderer.turns is None) == (name == "smollm3")
+def test_it_runs_on_unseen_turns_only(folder):
+    assert served(folder).renderer.turns
 
 
 def test_who_opens_the_reasoning(name, folder):

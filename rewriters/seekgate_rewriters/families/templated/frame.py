@@ -32,12 +32,13 @@ _ALL_LATER = [Later(question, answer) for question in (False, True) for answer i
 class Frame:
     """What the template prints for the stubs, under one set of variables and on one date."""
 
-    def __init__(self, template: ChatTemplate, variables: dict[str, Any]) -> None:
+    def __init__(self, template: ChatTemplate, variables: dict[str, Any], system_text: str) -> None:
         self._template = template
         self._inputs = Inputs(variables=variables, now=datetime.now())
-        self._before_question = self.head((), (), None)
+        self._head = (Message("system", system_text),) if system_text else ()
+        self._before_question = self.head(self._head, (), None)
         unopened = Inputs(variables=variables, now=self._inputs.now, opens_turn=False)
-        self._before_turn = template.render([stubs.QUESTION], unopened)
+        self._before_turn = template.render([*self._head, stubs.QUESTION], unopened)
         self._after_turn = {
             later: self._render([stubs.QUESTION, *later.stubs()]).removeprefix(self._before_turn)
             for later in _ALL_LATER
@@ -84,7 +85,7 @@ class Frame:
         return text.removeprefix(start) if text.startswith(start) else None
 
     def _render(self, messages: list[Message]) -> str:
-        return self._template.render(messages, self._inputs)
+        return self._template.render([*self._head, *messages], self._inputs)
 
 
 def common_start(one: str, other: str) -> str:

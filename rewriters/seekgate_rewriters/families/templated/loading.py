@@ -38,8 +38,12 @@ def build_renderer(
     whole = probing.fitted(replace(renderer, dialect=dialect, rules=rules, steps=rules.steps))
     if rules.tools_section_from and not whole.lists_tools:
         whole = replace(whole, namespace_separator=rules.tools_section_from.namespace_separator)
-    by_turns = replace(whole, turns=TurnCutter(whole), runs_template=False, unit_work=_TEMPLATE_RUN_BYTES)
-    return by_turns if turns_match_whole(by_turns, whole, vocabulary) else whole
+    # Looking for cues costs every request, and most templates have none.
+    for cues in ([], whole.program.searched_texts):
+        by_turns = replace(whole, turns=TurnCutter(whole, cues), runs_template=False, unit_work=_TEMPLATE_RUN_BYTES)
+        if turns_match_whole(by_turns, whole, vocabulary):
+            return by_turns
+    return whole
 
 
 def _plain_renderer(files: TemplateFiles, vocabulary: ControlVocabulary, grammar: Grammar) -> TemplateRenderer:

@@ -56,7 +56,9 @@ def _conversations(renderer: TemplateRenderer) -> Iterator[Conversation]:
     yield Conversation(plain[1:], tools, effort="low")
     yield Conversation(plain)
     for thinking in (True, False):
-        yield Conversation(_agent_messages(searched, renderer), tools, thinking=thinking)
+        with_searched = _agent_messages(searched, renderer)
+        yield Conversation(with_searched, tools, thinking=thinking)
+        yield Conversation(with_searched[1:], tools, thinking=thinking)
 
 
 def _agent_messages(extra: str, renderer: TemplateRenderer) -> list[Message]:

@@ -6,6 +6,7 @@ That is a guess about how a template works, so `proof.py` checks it at start-up.
 """
 
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
@@ -39,12 +40,16 @@ class _Settings(msgspec.Struct, frozen=True, cache_hash=True, array_like=True):
 
     variables: str
     printed_time: str
+    cues: str
+    """Those that the system message holds."""
 
 
 class TurnCutter:
     """Cuts a conversation into units that each run the template once."""
 
-    def __init__(self, template: ChatTemplate) -> None:
+    def __init__(self, template: ChatTemplate, cues: Sequence[str]) -> None:
+        """`cues` are texts that change later turns if the system message holds them, as `/no_think` does SmolLM3's."""
+        self._cues = cues
         self._template = template
         self._frame = lru_cache(_MAX_FRAMES)(self._make_frame)
 
@@ -52,7 +57,11 @@ class TurnCutter:
         """None for the rare conversation that needs the whole template."""
         messages = conversation.messages
         first_question = find_first_question(messages)
-        settings = _Settings(jsontext.dumps(variables), self._template.program.printed_time(datetime.now()))
+        settings = _Settings(
+            variables=jsontext.dumps(variables),
+            printed_time=self._template.program.printed_time(datetime.now()),
+            cues=" ".join([cue for cue in self._cues if _system_text_holds(messages, cue)]),
+        )
         if first_question is None or len(settings.variables) > _MAX_VARIABLES_LENGTH:
             return None
         head = tuple(messages[:first_question])
@@ -93,7 +102,7 @@ class TurnCutter:
         return units
 
     def _make_frame(self, settings: _Settings) -> Frame:
-        return Frame(self._template, json.loads(settings.variables))
+        return Frame(self._template, json.loads(settings.variables), settings.cues)
 
     def _head(
         self, settings: _Settings, head: tuple[Message, ...], tools: tuple[Tool, ...], schema: OutputSchema | None
@@ -106,6 +115,10 @@ class TurnCutter:
         frame = self._frame(settings)
         text = frame.turn(list(turn), later)
         return self._template.control_tokens.split(text.removeprefix(frame.header) if without_header else text)
+
+
+def _system_text_holds(messages: list[Message], cue: str) -> bool:
+    return bool(messages) and messages[0].role == "system" and cue in messages[0].text
 
 
 def find_first_question(messages: list[Message]) -> int | None:
