@@ -14,6 +14,8 @@ from seekgate_rewriters.types.engine import EngineEnd, EngineOutput
 
 # More than this is worked off over several turns of the event loop, so that other streams keep flowing.
 _MAX_BYTES_AT_ONCE = 32 << 10
+# Backlogs take turns, or a slice of each of 128 choices would fall into one turn of the loop.
+_backlog_turn = asyncio.Lock()
 
 # Takes the next output, which is normally all of one read. It may stop or pause the completion.
 OnOutput = Callable[["CompletionStream", EngineOutput], None]
@@ -129,13 +131,14 @@ class CompletionStream(ResponseHandler):
         assert backlog
         try:
             while backlog.reads and not self.answer.is_over:
-                # One event can hold thousands of log probabilities, which take long to convert.
-                if output := await asyncio.to_thread(self.answer.read, backlog.reads.popleft()):
-                    backlog.slices += slice_output(output)
-                while backlog.slices:
-                    self.seconds_left = self._idle_timeout
-                    self._on_output(self, backlog.slices.popleft())
-                    await asyncio.sleep(0)
+                async with _backlog_turn:
+                    # One event can hold thousands of log probabilities, which take long to convert.
+                    if output := await asyncio.to_thread(self.answer.read, backlog.reads.popleft()):
+                        backlog.slices += slice_output(output)
+                    while backlog.slices:
+                        self.seconds_left = self._idle_timeout
+                        self._on_output(self, backlog.slices.popleft())
+                        await asyncio.sleep(0)
         except Exception:
             if self.connection:
                 self.connection.hang_up()
