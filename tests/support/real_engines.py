@@ -22,7 +22,7 @@ START_DEADLINE = 600
 # The process namespace ends vLLM's workers together with `unshare`.
 _ISOLATED = ("unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc")
 _WITH_LOOPBACK = ("sh", "-c", 'ip link set lo up && exec "$@"', "sh")
-_VLLM_ENVIRONMENT = {
+VLLM_ENVIRONMENT = {
     "VLLM_NO_USAGE_STATS": "1",
     "HF_HUB_OFFLINE": "1",
     "VLLM_HOST_IP": "127.0.0.1",
@@ -73,7 +73,7 @@ def vllm(model, *flags, takes_images=False):
     # The community wheel's `vllm` command fails to find its own package name.
     command = [TOOLS / "vllm/bin/python", "-m", "vllm.entrypoints.launchers.api_server.entry", "--model", model]
     command += ["--dtype", "float32", "--enforce-eager", "--max-model-len", CONTEXT, "--max-num-seqs", 8]
-    environment = _VLLM_ENVIRONMENT | ({"PYTHONPATH": str(TOOLS / "torchvision")} if takes_images else {})
+    environment = VLLM_ENVIRONMENT | ({"PYTHONPATH": str(TOOLS / "torchvision")} if takes_images else {})
     return _serve("vllm", [*command, "--enable-prompt-tokens-details", *flags, "--uds"], environment)
 
 
