@@ -22,7 +22,7 @@ _WRAPPERS = ("arguments", "input")
 _BEGINNING = 16
 
 
-@dataclass
+@dataclass(slots=True)
 class _HeldValue:
     key: str
     spelling: Spelling
@@ -34,10 +34,11 @@ class _HeldValue:
         return "".join(self.pieces)
 
     def add(self, text: str) -> str:
-        """Gives the value's beginning if `text` completes it."""
+        """Gives the value's beginning if `text` has made it longer."""
+        is_at_beginning = self.length < _BEGINNING
         self.pieces.append(text)
         self.length += len(text)
-        return self.text[:_BEGINNING] if self.length - len(text) < _BEGINNING <= self.length else ""
+        return "".join(self.pieces)[:_BEGINNING] if is_at_beginning else ""
 
 
 class JsonObject:
@@ -60,7 +61,7 @@ class JsonObject:
         if self._wrapper:
             written = self._member(self._wrapper.key, self._json(self._wrapper))
             self._wrapper = None
-        if not self._may_wrap(key) and is_surely_string(spelling, self._types(key, spelling)):
+        if spelling is Spelling.STRING and not self._may_wrap(key):
             return written + self._member(key, '"')
         self._held = _HeldValue(key, spelling)
         return written
@@ -70,7 +71,8 @@ class JsonObject:
         if held is None:
             return quoted(text)[1:-1]
         beginning = held.add(text)
-        if not (beginning and cannot_be_json(beginning)):
+        # The schema comes second, because most strings show what they are without it being read.
+        if not (beginning and (cannot_be_json(beginning) or self._is_declared_string(held))):
             return ""
         self._held = None
         return self._member(held.key, self._string(held)[:-1])
@@ -91,6 +93,9 @@ class JsonObject:
         if junk:
             written += self._member("unparsed_arguments" if self._count else "arguments", quoted(junk))
         return written + "}"
+
+    def _is_declared_string(self, held: _HeldValue) -> bool:
+        return not self._may_wrap(held.key) and is_surely_string(held.spelling, self._types(held.key, held.spelling))
 
     def _member(self, key: str, value: str) -> str:
         separator = ", " if self._count else ""
@@ -155,7 +160,7 @@ class FreeText:
             return text if value is self._streamed else ""
         beginning = value.add(text)
         # Input that begins as JSON does may turn out to be wrapped or quoted.
-        if value.key != "input" or not beginning or beginning.lstrip().startswith(("{", '"')):
+        if value.key != "input" or not beginning.strip() or beginning.lstrip().startswith(("{", '"')):
             return ""
         self._streamed = value
         return value.text

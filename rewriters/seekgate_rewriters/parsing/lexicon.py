@@ -11,7 +11,7 @@ import regex
 from seekgate_rewriters.parsing.states import Token
 
 # A stream brings the same few line feeds, quotes and tags over and over, so the answers for short texts are kept.
-_SHORT_TEXT = 96
+_SHORT_TEXT = 128
 _KEPT_ANSWERS = 256
 
 
@@ -31,6 +31,9 @@ class NoToken(Enum):
     UNDECIDED = auto()  # the text ends too soon to tell
 
 
+_UNDECIDED = NoToken.UNDECIDED
+
+
 class Lexicon:
     """One state's tokens, compiled. `find_candidate` searches for a character that one of them can begin with."""
 
@@ -43,11 +46,14 @@ class Lexicon:
 
     def read(self, text: str, at: int) -> Lexeme | NoToken:
         """What stands at a place in a text that may go on. More text never changes an answer but `UNDECIDED`."""
-        if len(text) - at <= _SHORT_TEXT:
-            return self._read_short(text[at:])
-        # In a long text, most places are settled by their first two characters.
-        found = self._read_short(text[at : at + 2])
-        return self._read_open(text, at) if found is NoToken.UNDECIDED else found
+        # Try the shortest texts that could settle it, since those recur: two characters, then up to each `>`.
+        end = at + 2
+        limit = at + _SHORT_TEXT
+        while (found := self._read_short(text[at:end])) is _UNDECIDED and end < len(text):
+            end = text.find(">", end, limit) + 1 or len(text)
+            if end > limit:
+                return self._read_open(text, at)
+        return found
 
     def read_final(self, text: str, at: int) -> Lexeme | NoToken:
         """What stands at a place in a text that has ended."""

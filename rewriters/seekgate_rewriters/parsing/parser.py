@@ -115,8 +115,10 @@ class Parser(Scanner):
         prose = self._prose
         self._settle_quotation(prose.read_all())
         self._separator = lexeme.groups.get("padding", "")
-        if lexeme.token is Token.STRAY_TAG:
-            is_word = prose.leads_to_mention and not self._separator and "trail" not in lexeme.groups
+        if lexeme.token is Token.OPEN_CALL:
+            return False
+        if lexeme.token in (Token.STRAY_TAG, Token.TRAILING_TAG):
+            is_word = lexeme.token is Token.STRAY_TAG and prose.leads_to_mention and not self._separator
             return prose.in_code or prose.mentions_tags or is_word
         if lexeme.token is Token.CLOSE_MESSAGE:
             return prose.in_code and not self._is_real(lexeme)

@@ -85,8 +85,6 @@ class _Patterns:
         own_value_closer = (tags.marked_end or tags.end) if tags else ""
         empty_block = f"{block}{GAP}(?:{self._closer}|(?={self._end_of_output}))"
         orphan = _any_of(self._closer, own_value_closer)
-        # Several closing tags that end the output are no mention.
-        trail = f"(?P<trail>(?=(?:{GAP}{orphan}){{1,4}}{GAP}{self._end_of_output}))?"
         return {
             Token.OPEN_CALL: padding + start,
             Token.CLOSE_CALL: calls.end,
@@ -94,7 +92,8 @@ class _Patterns:
             Token.END_OF_BLOCK: calls.block_end and _ahead(calls.block_end),
             Token.QUOTED_OPENER: _ahead(self._opener),
             Token.MISSING_CLOSER: (r"\n?" if tags else r"\}{0,2}\n?") + _ahead(self._last_closers),
-            Token.STRAY_TAG: padding + _any_of(orphan + trail, empty_block),
+            Token.STRAY_TAG: padding + _any_of(orphan, empty_block),
+            Token.TRAILING_TAG: f"{padding}{orphan}(?=(?:{GAP}{orphan}){{1,4}}{GAP}{self._end_of_output})",
             Token.STRAY_CLOSER: _any_of(own_value_closer, _FOREIGN_CLOSER),
             Token.HALF_TAG: rf"(?:{self._syntax.tag}[^>\n]{{0,600}}?|<(?:/[^<>\s]{{0,40}})?){self._end_of_output}",
             # A call that began in the reasoning may have the reasoning's end inside it.

@@ -54,6 +54,7 @@ class Token(StrEnum):
     OPEN_ANSWER = auto()
     CLOSE_MESSAGE = auto()
     STRAY_TAG = auto()  # a closing tag or an empty block, outside a call
+    TRAILING_TAG = auto()  # the first of several closing tags that end the output
 
     OPEN_CALL = auto()
     CLOSE_CALL = auto()
@@ -152,6 +153,7 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
         Token.OPEN_CALL: State.CALL_BODY,
         Token.CLOSE_MESSAGE: State.ANSWER_START,
         Token.LATE_CLOSE_REASONING: State.AFTER_MARKUP,
+        Token.TRAILING_TAG: State.AFTER_MARKUP,
         Token.STRAY_TAG: State.AFTER_MARKUP,
         Token.END_OF_TURN: State.ANSWER,
     },

@@ -22,6 +22,9 @@ _TYPE_BY_CLASS = {
     type(None): "null",
 }
 _PYTHON_CONSTANTS = {"True": "true", "False": "false", "None": "null"}
+_CONSTANT_BEGINNINGS = frozenset(
+    word[:length] for word in (*_PYTHON_CONSTANTS, *_PYTHON_CONSTANTS.values()) for length in range(len(word) + 1)
+)
 _LOOSE_PART = re.compile(
     r""""(?P<double>(?:[^"\\]|\\.)*+)(?P<closed>")?|'(?P<single>(?:[^'\\]|\\.)*+)(?P<single_closed>')?"""
     r"""|(?P<word>[^\s:,{}\[\]"'][^:,{}\[\]"']*+)(?P<colon>:)?|,\s*+(?=[}\]])""",
@@ -122,7 +125,7 @@ def unescaped_character(escape: str) -> str:
 
 
 def is_surely_string(spelling: Spelling, types: frozenset[str]) -> bool:
-    """Whether a value can stream before any of it is known."""
+    """Whether a value is a string, whatever its text."""
     if spelling is Spelling.SAID_STRING:
         return not types or "string" in types
     return spelling is Spelling.STRING or (spelling is Spelling.UNSAID and types == {"string"})
@@ -130,7 +133,7 @@ def is_surely_string(spelling: Spelling, types: frozenset[str]) -> bool:
 
 def cannot_be_json(beginning: str) -> bool:
     word = beginning.strip()
-    return len(word) > len("false") and word[0] not in "[{\"'-0123456789"
+    return word not in _CONSTANT_BEGINNINGS and word[0] not in "[{\"'-0123456789"
 
 
 def as_json(text: str, spelling: Spelling, types: frozenset[str]) -> str | None:
