@@ -26,7 +26,7 @@ from yarl import URL
 from tests.proxy.server.wire import PATHS, read_error, read_reply
 from tests.proxy.telemetry import records
 from tests.stress.mutations import mutate_bytes, mutate_structure
-from tests.stress.reciting import recite
+from tests.stress.quick_engine import stream_text
 from tests.stress.seeds import CANARY, OTHER_PATHS, OUTPUTS, ROUTES
 from tests.support.checkpoints import checkpoint
 from tests.support.engines import ScriptedEngine
@@ -136,11 +136,9 @@ async def start_model(stack, profile):
     async def answer(request):
         seen = engine.requests.pop()
         engine.paths.clear()
-        if "X-Request-Id" not in seen.headers:
-            return await recite(request, '"enforced"', Random(0))  # the proxy's own probe
         random = Random(f"{seen.headers['X-Request-Id']}-{seen.body.get('max_tokens')}")
         output = "".join(random.sample(OUTPUTS, random.choice([1, 1, 2])))
-        return await recite(request, output, random, finish=random.choice(["stop", "stop", "length"]))
+        return await stream_text(request, output, random, finish=random.choice(["stop", "stop", "length"]))
 
     engine.fault = answer
     entry = {"name": profile, "backend": engine.url, "profile": profile, "tokenizer": str(checkpoint(tokens))}

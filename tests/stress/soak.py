@@ -21,13 +21,15 @@ import uvloop
 from tests.proxy.server.scenes import raw_request
 from tests.proxy.server.wire import PATHS, post, read_reply
 from tests.proxy.telemetry import records
-from tests.stress.soak_engine import PROFILE, expected_parts, model_output
+from tests.stress.ledger import check_against_ledger, read_ledger
+from tests.stress.soak_engine import PROFILE, expected_parts
 from tests.support.checkpoints import checkpoint
 from tests.support.proxy import eventually, free_port, running_proxy
 
 REQUEST_DEADLINE = 120
 LEAVING_SHARE = 0.05
 ALLOWED_GROWTH = 1.1
+CLIENTS = ("search", "support", "batch")
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
 TOOLS = {
     "chat": {"type": "function", "function": {"name": "read", "parameters": SCHEMA}},
@@ -39,14 +41,14 @@ TOOLS = {
 class EngineProcesses:
     """One engine after another on one port."""
 
-    def __init__(self, stack):
-        self.port, self._stack = free_port(), stack
+    def __init__(self, stack, ledger):
+        self.port, self._stack, self._ledger = free_port(), stack, ledger
         # A killed process cannot remove its own temporary files.
         self._environment = os.environ | {"TMPDIR": stack.enter_context(tempfile.TemporaryDirectory())}
 
     async def load(self):
         self._next = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "tests.stress.soak_engine", str(self.port)),
+            *(sys.executable, "-m", "tests.stress.soak_engine", str(self.port), self._ledger),
             stdin=asyncio.subprocess.PIPE,
             cwd=Path(__file__).parents[2],
             env=self._environment,
@@ -95,8 +97,9 @@ class Soak:
     async def _exchange(self, ticket, stream):
         api, model = self.random.choice(list(PATHS)), self.random.choice(["steady", "killed"])
         text = f"Answer {ticket}. " + "Some padding. " * self.random.randrange(40)
+        headers = {"X-Request-Id": ticket, "x-api-key": f"key-of-{self.random.choice(CLIENTS)}"}
         fields = {"model": model, "tools": [TOOLS[api]], "thinking": {"type": "enabled"}}
-        async with post(self.proxy, api, text, stream, {"X-Request-Id": ticket}, **fields) as response:
+        async with post(self.proxy, api, text, stream, headers, **fields) as response:
             is_stream = response.content_type == "text/event-stream"
             self.open_streams += is_stream
             self.peak_streams = max(self.peak_streams, self.open_streams)
@@ -129,17 +132,17 @@ class Soak:
             self.slowest_probe = max(self.slowest_probe, time.monotonic() - started)
             await asyncio.sleep(1)
 
-    async def check_counters(self):
-        """The counters equal the log, and the log equals what each client that stayed was told."""
-        lines = records.log_lines(self.proxy, event="request")
-        logged = {line["request_id"]: records.logged_usage(line) for line in lines}
-        assert len(logged) == len(lines), "a request was logged twice"
+    async def check_counters(self, ledger):
+        """The log equals what each client that stayed was told, and the counters match the engines' own ledger."""
+        metrics = await self.proxy.metrics()
+        served = metrics("seekgate_http_requests_total")
+        await eventually(lambda: len(records.log_lines(self.proxy, event="request")) >= served)
+        lines = {line["request_id"]: line for line in records.log_lines(self.proxy, event="request")}
+        assert len(lines) == served, "a request was logged twice"
         for ticket, usage in self.usage.items():
-            assert logged[ticket] == (usage or records.logged_usage({})), ticket
-        counted = records.counted_usage(await self.proxy.metrics())
-        assert counted == {kind: sum(usage[kind] for usage in logged.values()) for kind in counted}
+            assert not usage or records.logged_usage(lines[ticket]) == usage, ticket
         assert not records.log_lines(self.proxy, level="error")
-        return counted
+        return check_against_ledger(read_ledger(ledger), lines, metrics)
 
 
 def judge(reply, ticket, model):
@@ -151,7 +154,6 @@ def judge(reply, ticket, model):
         assert arguments.startswith(reply.arguments), (ticket, reply)
         return "error event" if reply.status == 200 else "error status"
     assert (reply.reasoning, reply.text, reply.arguments) == (reasoning, text, arguments), (ticket, reply)
-    assert reply.usage["output"] == len(model_output(ticket)), (ticket, reply)
     assert reply.usage["input"] == reply.usage["cached"], (ticket, reply)
     return "exactly right"
 
@@ -163,13 +165,15 @@ async def engines_are_up(proxy):
 async def soak(streams, requests, kills, seed=0):
     """Raises at the first wrong reply. Returns the figures."""
     async with contextlib.AsyncExitStack() as stack:
-        engines = {"steady": EngineProcesses(stack), "killed": EngineProcesses(stack)}
+        ledger = Path(stack.enter_context(tempfile.TemporaryDirectory()), "ledger")
+        engines = {"steady": EngineProcesses(stack, ledger), "killed": EngineProcesses(stack, ledger)}
         for engine in engines.values():
             await engine.load()
             engine.listen()
         models = [{"name": name, "backend": f"127.0.0.1:{engine.port}"} for name, engine in engines.items()]
-        # A small cache is full early, so that any later growth is a leak.
-        settings = {"profile": PROFILE, "tokenizer": str(checkpoint(PROFILE)), "cache_mib": 8, "models": models}
+        # A small cache and store are full early, so that any later growth is a leak.
+        settings = {"profile": PROFILE, "tokenizer": str(checkpoint(PROFILE)), "cache_mib": 8, "store_mib": 8}
+        settings |= {"models": models, "clients": [{"name": name, "keys": [f"key-of-{name}"]} for name in CLIENTS]}
         proxy = await stack.enter_async_context(running_proxy(config=settings | {"max_requests": 4 * streams}))
         await eventually(lambda: engines_are_up(proxy))
         run, files_before, started = Soak(proxy, requests, seed), records.open_files(proxy), time.monotonic()
@@ -183,7 +187,7 @@ async def soak(streams, requests, kills, seed=0):
         seconds = time.monotonic() - started
         await eventually(lambda: records.is_idle(proxy))
         await eventually(lambda: engines_are_up(proxy))
-        tokens = await run.check_counters()
+        tokens = await run.check_counters(ledger)
         await proxy.http.close()
         await eventually(lambda: records.open_files(proxy) <= files_before)
         assert run.peak_streams >= streams, f"only {run.peak_streams} streams were open at once"
