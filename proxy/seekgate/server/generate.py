@@ -114,6 +114,8 @@ class GenerationHandler:
             async with asyncio.TaskGroup() as choices:
                 for choice in range(len(self._generations)):
                     choices.create_task(generate_and_flush(choice))
+                    # Each sends the whole prompt, so they start in separate turns of the event loop.
+                    await asyncio.sleep(0)
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 

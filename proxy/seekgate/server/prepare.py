@@ -63,7 +63,7 @@ async def read_request(context: RequestContext, services: Services, generates: b
     model = served.require()
     request = context.client.limit(request, model.defaults)
     request = await storage.restore_reasoning(request, resolve_thinking(request, model.profile, model.defaults))
-    if model.profile.renderer.runs_template:
+    if model.profile.renderer.is_slow_for(request):
         size = len(body) + storage.loaded_bytes
     else:
         size += storage.reading_size

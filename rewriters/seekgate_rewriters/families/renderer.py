@@ -12,6 +12,7 @@ from seekgate_rewriters import jsontext
 from seekgate_rewriters.families.dialect import OutputDialect
 from seekgate_rewriters.types.conversation import Conversation, OutputSchema, Tool
 from seekgate_rewriters.types.marker import Marker
+from seekgate_rewriters.types.request import Request
 from seekgate_rewriters.types.rewrite import Rewrite
 
 Arguments = TypeVarTuple("Arguments")
@@ -65,8 +66,6 @@ class Renderer(ABC):
     """It has a place of its own for the tools, so they need no system message to follow."""
     unit_work: int = 0
     """What rendering one unit costs beyond its text, as the bytes that could be tokenized in that time."""
-    runs_template: bool = False
-    """Laying out takes as long as the checkpoint's own program does, and no cache shortens it."""
 
     @property
     @abstractmethod
@@ -79,6 +78,10 @@ class Renderer(ABC):
     @abstractmethod
     def tools_section(self, tools: tuple[Tool, ...]) -> list[str]:
         """What follows the system text when there are tools."""
+
+    def is_slow_for(self, request: Request) -> bool:
+        """Whether laying it out may run the checkpoint's template on all of it, which no cache shortens."""
+        return False
 
     def schema_section(self, schema: OutputSchema) -> str:
         """What follows the system text and the tools when the answer must be JSON."""

@@ -17,6 +17,7 @@ def _delta_end(logprobs: dict[str, Any] | None = None, finish: str | None = None
 
 
 _PLAIN_END = _delta_end()
+_EMPTY_LOGPROBS = b'"logprobs":{"content":[]'
 _DONE = b"data: [DONE]\n\n"
 
 
@@ -33,13 +34,19 @@ class ChatWriter(Writer):
     """Writes a Chat Completions reply."""
 
     def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]:
-        bodies = [self._choice_body(index, choice) for index, choice in enumerate(choices)]
+        bodies = [self._choice_body(index, choice, _logprob_runs(choice)) for index, choice in enumerate(choices)]
         return self._head("chat.completion") | {"choices": bodies, "usage": _usage_body(usage)}
 
     def whole_in_pieces(self, choices: list[ResponseAccumulator], usage: Usage) -> Iterator[bytes]:
         before, _, after = to_json(self.whole([], usage)).rpartition(b"[]")
         for index, choice in enumerate(choices):
-            yield (b"," if index else before + b"[") + to_json(self._choice_body(index, choice))
+            yield b"," if index else before + b"["
+            # The array of log probabilities is left empty, and its runs go out one by one.
+            head, array, tail = to_json(self._choice_body(index, choice, runs=())).rpartition(_EMPTY_LOGPROBS)
+            yield head + array.removesuffix(b"]")
+            for position, run in enumerate(_logprob_runs(choice)):
+                yield b"," + run if position else run
+            yield b"]" + tail if array else tail
         yield b"]" + after
 
     def start(self) -> bytes:
@@ -87,7 +94,7 @@ class ChatWriter(Writer):
     def _head(self, kind: str) -> dict[str, Any]:
         return {"id": f"chatcmpl-{self.id}", "object": kind, "created": self.created, "model": self.reply.model}
 
-    def _choice_body(self, index: int, choice: ResponseAccumulator) -> dict[str, Any]:
+    def _choice_body(self, index: int, choice: ResponseAccumulator, runs: Iterable[bytes]) -> dict[str, Any]:
         # Free text has no closing brace to leave out, so a cut-off custom call would look finished.
         parts = [part for part in choice.parts if not (part.cut_off and part.call.kind == "custom")]
         calls = [_call_body(part.call, part.text) for part in parts if part.kind == "call"]
@@ -98,7 +105,7 @@ class ChatWriter(Writer):
             message["tool_calls"] = calls
         logprobs = None
         if self.request.logprobs is not None:
-            logprobs = _logprobs_body(run for part in parts for run in part.encoded_logprobs)
+            logprobs = _logprobs_body(runs)
         return {"index": index, "message": message, "logprobs": logprobs, "finish_reason": choice.finish.reason}
 
 
@@ -111,6 +118,10 @@ def _call_body(call: CallStart, arguments: str) -> dict[str, Any]:
     if call.namespace:
         body["namespace"] = call.namespace
     return body
+
+
+def _logprob_runs(choice: ResponseAccumulator) -> Iterator[bytes]:
+    return (run for part in choice.parts for run in part.encoded_logprobs)
 
 
 def _logprobs_body(runs: Iterable[bytes]) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def build_renderer(
         whole = replace(whole, namespace_separator=rules.tools_section_from.namespace_separator)
     # Looking for cues costs every request, and most templates have none.
     for cues in ([], whole.program.searched_texts):
-        by_turns = replace(whole, turns=TurnCutter(whole, cues), runs_template=False, unit_work=_TEMPLATE_RUN_BYTES)
+        by_turns = replace(whole, turns=TurnCutter(whole, cues), unit_work=_TEMPLATE_RUN_BYTES)
         if turns_match_whole(by_turns, whole, vocabulary):
             return by_turns
     return whole
@@ -58,7 +58,6 @@ def _plain_renderer(files: TemplateFiles, vocabulary: ControlVocabulary, grammar
         dialect=_with_end_tokens(grammar.dialect, files, vocabulary),
         rules=grammar.rules,
         late_system="nowhere",
-        runs_template=True,
     )
     renderer = replace(renderer, lists_tools=probing.lists_tools(renderer))
     return replace(renderer, call_shape=probing.call_shape(renderer))
