@@ -11,7 +11,7 @@ from importlib.resources import files
 import msgspec
 from aiohttp import web
 
-from seekgate.inspector.details import describe, describe_briefly
+from seekgate.inspector.details import brief_body, details_body
 from seekgate.inspector.history import History
 from seekgate.telemetry.readers import Telemetry
 from seekgate.transport.listener import listening
@@ -69,13 +69,13 @@ class _Inspector:
             return _refusal(403, "Only the inspector's own page may read this.")
         if request.path == "/requests":
             entries = self._history.search(request.query.get("search", "").strip())[:_MAX_LISTED]
-            return _reply(msgspec.json.encode(list(map(describe_briefly, entries))), "application/json")
+            return _reply(msgspec.json.encode(list(map(brief_body, entries))), "application/json")
         named = _ONE_REQUEST.fullmatch(request.path)
         entry = self._history.get(int(named[1])) if named else None
         if entry is None:
             return _refusal(404, "This request is not among the recent ones.")
         previous = self._history.get(entry.previous)
-        details = await asyncio.get_running_loop().run_in_executor(self._worker, describe, entry, previous)
+        details = await asyncio.get_running_loop().run_in_executor(self._worker, details_body, entry, previous)
         return _reply(msgspec.json.encode(details), "application/json")
 
     def _is_own_host(self, header: str) -> bool:

@@ -34,12 +34,12 @@ class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
     change: Change | None = None
 
 
-def describe_briefly(entry: Entry) -> dict[str, Any]:
+def brief_body(entry: Entry) -> dict[str, Any]:
     return {"number": entry.number, "summary": entry.summary}
 
 
-def describe(entry: Entry, previous: Entry | None) -> dict[str, Any]:
-    details = describe_briefly(entry) | {"error_message": entry.error_message, "previous": previous and previous.number}
+def details_body(entry: Entry, previous: Entry | None) -> dict[str, Any]:
+    details = brief_body(entry) | {"error_message": entry.error_message, "previous": previous and previous.number}
     content = entry.content
     if content is None:
         return details

@@ -1,20 +1,3 @@
-"""A rendered request, in the shape of vLLM's `/v1/chat/completions/render`, which routers read."""
+from seekgate_rewriters.apis.rendered import rendered_body as describe_rendered
 
-from typing import Any
-
-import msgspec
-
-from seekgate_rewriters.prompt.plan import Plan
-from seekgate_rewriters.types.engine import Prompt
-
-
-def describe_rendered(request_id: str, model: str, plan: Plan, prompt: Prompt) -> dict[str, Any]:
-    return {
-        "request_id": request_id,
-        "token_ids": msgspec.Raw(b"[%b]" % prompt.json()),
-        "features": None,
-        "sampling_params": {"max_tokens": plan.max_tokens, **plan.options},
-        "model": model,
-        "stream": plan.request.stream,
-        "cache_salt": plan.options.get("cache_salt"),
-    }
+__all__ = ["describe_rendered"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from seekgate_rewriters.apis.shared.base import Writer, data_event, to_json
-from seekgate_rewriters.apis.shared.openai import describe_error
+from seekgate_rewriters.apis.shared.openai import error_body
 from seekgate_rewriters.errors import RequestError
 from seekgate_rewriters.types.accumulator import ResponseAccumulator
 from seekgate_rewriters.types.events import Arguments, CallStart, Event, Finish, Reasoning, Text, Usage
@@ -89,7 +89,7 @@ class ChatWriter(Writer):
         return b'%b"choices":[],"usage":%b}\n\n%b' % (self._chunk_head, to_json(_usage_body(usage)), _DONE)
 
     def fail(self, error: RequestError) -> bytes:
-        return data_event(describe_error(error))
+        return data_event(error_body(error))
 
     def _head(self, kind: str) -> dict[str, Any]:
         return {"id": f"chatcmpl-{self.id}", "object": kind, "created": self.created, "model": self.reply.model}

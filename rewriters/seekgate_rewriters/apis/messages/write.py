@@ -27,16 +27,16 @@ _ERROR_TYPES = {
 }
 
 
-def describe_error(error: RequestError) -> dict[str, Any]:
+def error_body(error: RequestError) -> dict[str, Any]:
     # After an api_error, Claude Code tries again without streaming.
     kind = _ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "overloaded_error")
     if isinstance(error, EngineSetupError):
         kind = "api_error"
-    described: dict[str, Any] = {"type": kind, "message": str(error)}
+    body: dict[str, Any] = {"type": kind, "message": str(error)}
     if error.field == "thread":
         # The SDK's tool runner asks for a thread by default. On this code it sends the whole history instead.
-        described["details"] = {"error_code": "thread_unsupported_request"}
-    return {"type": "error", "error": described}
+        body["details"] = {"error_code": "thread_unsupported_request"}
+    return {"type": "error", "error": body}
 
 
 class MessagesWriter(PartWriter):
@@ -69,7 +69,7 @@ class MessagesWriter(PartWriter):
         return named_event(delta) + named_event({"type": "message_stop"})
 
     def fail(self, error: RequestError) -> bytes:
-        return named_event(describe_error(error))
+        return named_event(error_body(error))
 
     def _emit_for_block(self, kind: str, **fields: Any) -> None:
         self.emit(named_event({"type": kind, "index": len(self.parts) - 1, **fields}))

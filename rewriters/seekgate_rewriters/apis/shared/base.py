@@ -97,11 +97,19 @@ class Api:
     path: str
     read: Callable[[bytes, Cache], Request]
     writer: type[Writer]
-    describe_error: Callable[[RequestError], dict[str, Any]]
+    error_body: Callable[[RequestError], dict[str, Any]]
     count_path: str | None = None
-    describe_count: Callable[[int], dict[str, Any]] = lambda tokens: {"input_tokens": tokens}
+    count_body: Callable[[int], dict[str, Any]] = lambda tokens: {"input_tokens": tokens}
     own_fields: Mapping[str, str] = field(default_factory=dict)
     """Its own names for the fields that errors outside the readers call by Chat's names."""
+
+    @property
+    def describe_error(self) -> Callable[[RequestError], dict[str, Any]]:
+        return self.error_body
+
+    @property
+    def describe_count(self) -> Callable[[int], dict[str, Any]]:
+        return self.count_body
 
     def reword(self, error: RequestError) -> RequestError:
         own = self.own_fields.get(error.field or "")

@@ -87,7 +87,7 @@ def read_reasoning(parts: Parts) -> str:
     return PART_SEPARATOR.join(text for text in texts if isinstance(text, str))
 
 
-def describe_error(error: RequestError) -> dict[str, Any]:
+def error_body(error: RequestError) -> dict[str, Any]:
     kind = "invalid_request_error" if isinstance(error, BadRequestError) else "server_error"
     code = ERROR_CODES.get(type(error), error.kind)
     return {"error": {"message": str(error), "type": kind, "param": error.field, "code": code}}
