@@ -188,6 +188,20 @@ tests:
               summary: 20% of tool calls by bad are not clean.
               description: Recovered and undeclared calls point to a wrong profile or damaged weights, and cut-off calls to a low max_tokens.
 
+  - name: one proxy has lost its store, and another saw it restart
+    interval: 1m
+    input_series:
+      - {series: 'seekgate_store_failures_total{job="seekgate", instance="cut-off"}', values: 0+20x20}
+      - {series: 'seekgate_store_failures_total{job="seekgate", instance="blip"}', values: 0x5 40x15}
+    alert_rule_test:
+      - alertname: SeekgateStoreFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: seekgate, instance: cut-off}
+            exp_annotations:
+              summary: The proxy at cut-off keeps failing to use its store.
+              description: The store is down, slow or full. Responses cannot be continued, and dropped reasoning is lost.
+
   - name: one proxy keeps dropping log lines, and another dropped a burst
     interval: 1m
     input_series:

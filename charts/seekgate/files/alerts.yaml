@@ -93,6 +93,14 @@ groups:
           summary: "{{ $value | humanizePercentage }} of tool calls by {{ $labels.gen_ai_request_model }} are not clean."
           description: Recovered and undeclared calls point to a wrong profile or damaged weights, and cut-off calls to a low max_tokens.
 
+      - alert: SeekgateStoreFailing
+        expr: increase(seekgate_store_failures_total{job=~".*seekgate.*"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The proxy at {{ $labels.instance }} keeps failing to use its store.
+          description: The store is down, slow or full. Responses cannot be continued, and dropped reasoning is lost.
+
       - alert: SeekgateLogLinesDropped
         expr: increase(seekgate_dropped_log_lines_total{job=~".*seekgate.*"}[5m]) > 0
         for: 10m

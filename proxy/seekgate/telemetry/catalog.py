@@ -90,6 +90,7 @@ class Catalog:
         )
         self.retries = self._counter("seekgate_engine_retries", "Requests resent after a stale connection.", MODEL)
         self.dropped_grammars = self._counter("seekgate_dropped_grammars", "Grammars that were not enforced.", MODEL)
+        self.store_failures = self._counter("seekgate_store_failures", "Reads and writes of the store that failed.")
         self.http_requests = self._counter("seekgate_http_requests", "API requests.", "route", "status", "client")
 
     def collect(self) -> Iterator[Metric]:

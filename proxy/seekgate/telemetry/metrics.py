@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from seekgate.telemetry.catalog import MODEL, Catalog
 from seekgate.telemetry.logs import dropped_lines
 from seekgate.telemetry.prefixes import BreakCause, PrefixMatch
-from seekgate.telemetry.record import CANCELLED, COMPLETIONS, RequestRecord
+from seekgate.telemetry.record import CANCELLED, COMPLETIONS, STORE_UNAVAILABLE, RequestRecord
 from seekgate.telemetry.series import Count
 from seekgate_rewriters import APIS, Cache
 from seekgate_rewriters.types.events import CallOutcome, FinishReason, Usage
@@ -35,6 +35,7 @@ class Metrics(Collector):
         self._answer_series = cache(partial(_AnswerSeries, self._catalog))
         self._http_requests = cache(self._find_http_requests)
         self._render = cache(self._catalog.render.labels)
+        self._store_failures = self._catalog.store_failures.labels()
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -60,6 +61,9 @@ class Metrics(Collector):
         self._http_requests(record.route, record.status, record.client).value += 1
         if record.body_read_at and record.encoded_at:
             self._render(record.model).observe(record.encoded_at - record.body_read_at)
+        self._store_failures.value += record.store_failures
+        if record.error and record.error.kind == STORE_UNAVAILABLE:
+            self._store_failures.value += 1
         if not record.operation:
             return
         error_type = record.error_type

@@ -14,6 +14,7 @@ from seekgate_rewriters.types.events import Usage
 
 CLIENT_LEFT = 499  # nginx's status for it
 CANCELLED = "cancelled"
+STORE_UNAVAILABLE = "store_unavailable"
 # The operation of a request that is relayed to `/v1/completions`.
 COMPLETIONS = "completions"
 
@@ -65,6 +66,8 @@ class RequestRecord:
     reasoning_restored: int = 0
     """Earlier turns whose dropped reasoning was found again."""
     reasoning_missing: int = 0
+    store_failures: int = 0
+    """The store operations that failed without failing the request."""
     generations: list[Generation] = field(default_factory=list)
     engine_requests: list[EngineRequestRecord] = field(default_factory=list)
     usage: Usage | None = None
