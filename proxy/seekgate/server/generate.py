@@ -80,7 +80,9 @@ class GenerationHandler:
         reply = Reply(plan, prepared.model_name, prepared.encoded.first.length, context.settings.reasoning_field)
         self._writer = context.api.writer(reply)
         self._stream = context.open_events(self._writer) if plan.request.stream else None
-        self._accumulators = [] if self._stream else [ResponseAccumulator() for _ in generations]
+        self._accumulators = (
+            self._writer.streamed_choices() if self._stream else [ResponseAccumulator() for _ in generations]
+        )
 
     async def run(self) -> web.StreamResponse:
         try:

@@ -4,14 +4,17 @@ import time
 from dataclasses import dataclass, replace
 from functools import partial
 
+import msgspec
+
 from seekgate.models.discovery import LoadedModel
 from seekgate.server.context import RequestContext
 from seekgate.server.offload import reading_size, run_sized
 from seekgate.server.services import Services
-from seekgate.server.storage import RequestStorage
+from seekgate.server.storage import RequestStorage, work_size
 from seekgate_rewriters import Cache, EncodedPrompt, PromptEncoder, make_plan
 from seekgate_rewriters.apis.responses.read import StoredHistoryError
 from seekgate_rewriters.prompt.plan import Plan, resolve_thinking
+from seekgate_rewriters.state.reasoning import uses_tools
 from seekgate_rewriters.types.request import Request
 
 
@@ -62,11 +65,14 @@ async def read_request(context: RequestContext, services: Services, generates: b
         context.record.engine = served.loaded.engine.kind.name if served.loaded else ""
     model = served.require()
     request = context.client.limit(request, model.defaults)
-    request = await storage.restore_reasoning(request, resolve_thinking(request, model.profile, model.defaults))
+    if services.store is None:
+        request = msgspec.structs.replace(request, store=False)
+    if uses_tools(request):
+        request = await storage.restore_reasoning(request, resolve_thinking(request, model.profile, model.defaults))
     if model.profile.renderer.is_slow_for(request):
         size = len(body) + storage.loaded_bytes
-    else:
-        size += storage.reading_size
+    elif storage.loaded_bytes:
+        size += work_size(storage.loaded_bytes, items=0)
     name = request.model if request.model in served.names else served.name
     return RoutedRequest(request, name, model, storage, size)
 

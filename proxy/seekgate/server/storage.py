@@ -12,10 +12,10 @@ from seekgate.store.history import History
 from seekgate.telemetry.logs import log
 from seekgate_rewriters import Generation, ResponseAccumulator
 from seekgate_rewriters.apis.responses.read import StoredHistoryError
-from seekgate_rewriters.apis.responses.write import ResponsesWriter
 from seekgate_rewriters.apis.shared.base import Writer
 from seekgate_rewriters.errors import BadRequestError, NotFoundError
-from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_turn, uses_tools
+from seekgate_rewriters.state import keys
+from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_turn, reconcile
 from seekgate_rewriters.state.responses import Entries
 from seekgate_rewriters.types.events import Usage
 from seekgate_rewriters.types.request import Request
@@ -53,12 +53,7 @@ class RequestStorage:
         self._store = store
         self._thinks: bool | None = None
         self._keeps_reasoning = False
-        self._used: dict[str, bytes] = {}
-
-    @property
-    def reading_size(self) -> int:
-        """What `loaded_bytes` adds to the body's `reading_size`."""
-        return work_size(self.loaded_bytes, 0)
+        self._used: list[str] = []
 
     async def load_history(self, needed: StoredHistoryError) -> Request:
         """The request with the items that its `previous_response_id` and its references stand for."""
@@ -70,27 +65,25 @@ class RequestStorage:
         previous = await _conversation_up_to(previous_id, history) if previous_id else []
         referenced = await history.referenced(request.references) if request.references else {}
         self.loaded_bytes += history.bytes_read
-        self._used |= history.references_used
+        self._used += history.references_used
         size = work_size(history.bytes_read, len(previous) + len(request.items))
         return await run_sized(size, partial(request.complete, previous, referenced))
 
     async def restore_reasoning(self, request: Request, thinks: bool | None) -> Request:
-        """The request with the reasoning that its client dropped, and with `store` saying what will happen.
+        """A conversation with tools, with the reasoning that its client dropped. The reply's will be kept in turn.
 
         `thinks` is whether the model will think, or None if its template does not tell.
         """
-        if self._store is None and request.store:
-            request = replace(request, store=False)
-        self._thinks = thinks
-        if self._thinks is False or not uses_tools(request):
+        if thinks is False:
             return request
+        self._thinks = thinks
         self._keeps_reasoning = True
         dropped = await run_sized(work_size(0, len(request.messages)), partial(DroppedReasoning, request))
         if not dropped.missing:
             return request
         await self._look_up(dropped)
-        self._used |= dropped.found
-        self.loaded_bytes += sum(map(len, dropped.found.values()))
+        self._used += dropped.used
+        self.loaded_bytes += dropped.restored_bytes
         record = self._context.record
         record.reasoning_restored = dropped.restored
         # A template that has no switch for thinking may belong to a model that never thinks.
@@ -98,29 +91,27 @@ class RequestStorage:
         return replace(request, messages=dropped.messages)
 
     async def save(
-        self,
-        writer: Writer,
-        accumulators: Sequence[ResponseAccumulator],
-        generations: Sequence[Generation],
-        usage: Usage,
+        self, writer: Writer, choices: list[ResponseAccumulator], generations: Sequence[Generation], usage: Usage
     ) -> None:
-        """Call it before the reply's last bytes. `accumulators` is empty for a stream, whose writer has the parts."""
+        """Call it before the reply's last bytes."""
         request = writer.request
         if self._store is None or not request.store:
             return
-        entries = Entries(new=self._reasoning_entries(request, generations) if self._keeps_reasoning else {})
-        if isinstance(writer, ResponsesWriter):
-            response = writer.for_store(accumulators[0] if accumulators else writer, usage)
-            size = work_size(response.size, len(response.input))
-            entries = await run_sized(size, partial(response.entries, entries.new))
-        if not (entries.new or self._used):
+        response = writer.for_store(choices, usage)
+        if response is None and not self._keeps_reasoning:
             return
         try:
-            await self._store.put(self._context.client.owner, entries.new, self._used | entries.shared)
+            entries = Entries()
+            if self._keeps_reasoning:
+                entries.new = await self._reasoning_entries(self._store, request, generations)
+            if response:
+                size = work_size(response.size, len(response.input))
+                entries = await run_sized(size, partial(response.entries, entries.new))
+            if entries.new or self._used:
+                await self._store.put(self._context.client.owner, entries.new, entries.shared, self._used)
         except StoreError as error:
             self._report("the reply was not stored", error)
-            if isinstance(writer, ResponsesWriter):
-                writer.is_stored = False
+            writer.is_stored = False
 
     async def _look_up(self, dropped: DroppedReasoning) -> None:
         try:
@@ -129,16 +120,30 @@ class RequestStorage:
         except StoreError as error:
             self._report("reasoning was not restored", error)
 
-    def _reasoning_entries(self, request: Request, generations: Sequence[Generation]) -> dict[str, bytes]:
+    async def _reasoning_entries(
+        self, store: Store, request: Request, generations: Sequence[Generation]
+    ) -> dict[str, bytes]:
+        # An answer's key may take a pass over the whole conversation.
+        size = work_size(0, len(request.messages) * len(generations))
+        entries = await run_sized(size, partial(self._entries_for_choices, request, generations))
+        # A call's id is new, but the same answer may have been given before.
+        answers = list(filter(keys.is_answer_key, entries))
+        for key, earlier in zip(answers, await store.get(self._context.client.owner, answers), strict=True):
+            entries[key] = reconcile(entries[key], earlier)
+        return entries
+
+    def _entries_for_choices(self, request: Request, generations: Sequence[Generation]) -> dict[str, bytes]:
         entries: dict[str, bytes] = {}
         for generation in generations:
             reasoning = generation.reasoning
             if reasoning or self._thinks:
                 call_ids = [call.start.id for call in generation.calls]
-                entries |= entries_for_turn(request, reasoning, generation.text, call_ids)
+                for key, entry in entries_for_turn(request, reasoning, generation.text, call_ids).items():
+                    entries[key] = reconcile(entry, entries.get(key))
         return entries
 
     def _report(self, event: str, error: StoreError) -> None:
+        self._context.record.store_failures += 1
         log("warning", event, request_id=self._context.id, reason=error.reason)
 
 

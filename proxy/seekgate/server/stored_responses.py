@@ -29,10 +29,9 @@ async def list_input_items(context: RequestContext, services: Services, response
     history = _history(context, services)
     record = await history.record(response_id)
     item_keys = await history.item_keys(record)
-    input_keys = item_keys[: record.input_count]
-    items = await history.contents(input_keys)
+    items = await history.contents(item_keys[: record.input_count])
     size = work_size(history.bytes_read, len(items))
-    return context.json(await run_sized(size, partial(listing.page_body, input_keys, items, query)))
+    return context.json(await run_sized(size, partial(listing.page_body, response_id, items, query)))
 
 
 async def delete_response(context: RequestContext, services: Services, response_id: str) -> web.StreamResponse:

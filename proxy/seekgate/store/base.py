@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from seekgate.telemetry.record import STORE_UNAVAILABLE
 from seekgate_rewriters.errors import UnavailableError
 
 
 class StoreError(UnavailableError):
     """The store is down, slow or full."""
 
-    kind = "store_unavailable"
+    kind = STORE_UNAVAILABLE
 
 
 class Store(Protocol):
@@ -18,8 +19,13 @@ class Store(Protocol):
     async def get(self, owner: str, keys: Sequence[str]) -> list[bytes | None]:
         """The value of each key, or None."""
 
-    async def put(self, owner: str, new: Mapping[str, bytes], shared: Mapping[str, bytes]) -> None:
-        """Gives every entry a full lifetime. A `shared` entry may be there already, and is then not written again."""
+    async def put(
+        self, owner: str, new: Mapping[str, bytes], shared: Mapping[str, bytes], used: Sequence[str] = ()
+    ) -> None:
+        """Gives every entry a full lifetime.
+
+        A `shared` entry may be there already, and is then not written again. A `used` one that is gone stays gone.
+        """
 
     async def delete(self, owner: str, keys: Sequence[str]) -> None: ...
 

@@ -19,7 +19,7 @@ class History:
 
     def __init__(self, store: Store, owner: str, max_bytes: int, reserve: Callable[[int], Awaitable[None]]) -> None:
         self.bytes_read = 0
-        self.references_used: dict[str, bytes] = {}
+        self.references_used: list[str] = []
         """The entries that resolved item references, which should live as long as the conversation does."""
         self._store = store
         self._owner = owner
@@ -52,7 +52,8 @@ class History:
 
     async def referenced(self, references: Mapping[int, str]) -> dict[int, bytes]:
         """The item for each id. Both are given by their place in the request's input."""
-        content_keys = await self._resolve(set(references.values()))
+        item_ids = set(references.values())
+        content_keys = await self._resolve_outputs(item_ids) | await self._resolve_inputs(item_ids)
         found = await self._fetch_contents([content_keys[id] for id in references.values() if id in content_keys])
         items: dict[int, bytes] = {}
         for position, item_id in references.items():
@@ -62,13 +63,26 @@ class History:
             items[position] = found[content_keys[item_id]]
         return items
 
-    async def _resolve(self, item_ids: set[str]) -> dict[str, str]:
-        """The content key of each item that is known."""
-        input_keys = {item_id: key for item_id in item_ids if (key := keys.input_item_key(item_id))}
+    async def _resolve_outputs(self, item_ids: set[str]) -> dict[str, str]:
+        """The content key of each output item that is known."""
         pointers = {item_id: key for item_id in item_ids if (key := keys.output_item_key(item_id))}
         found = await self._fetch(list(pointers.values()))
-        self.references_used.update(found)
-        return input_keys | {item_id: found[key].decode() for item_id, key in pointers.items() if key in found}
+        self.references_used += found
+        return {item_id: found[key].decode() for item_id, key in pointers.items() if key in found}
+
+    async def _resolve_inputs(self, item_ids: set[str]) -> dict[str, str]:
+        """The content key of each input item whose response is still stored."""
+        places = {item_id: place for item_id in item_ids if (place := keys.input_item_place(item_id))}
+        found = await self._fetch(list({place.response_key for place in places.values()}))
+        records = {key: read_record(value) for key, value in found.items()}
+        places = {item_id: place for item_id, place in places.items() if place.response_key in records}
+        page_keys = {records[place.response_key].page_of(place.position) for place in places.values()}
+        pages = await self._fetch_contents([key for key in page_keys if key])
+        return {
+            item_id: key
+            for item_id, place in places.items()
+            if (key := records[place.response_key].input_key(place.position, pages))
+        }
 
     async def _fetch_contents(self, content_keys: Sequence[str]) -> dict[str, bytes]:
         # A few bytes of a request can name any amount of stored text, so it is held to the limits of a body.

@@ -34,18 +34,19 @@ class MemoryStore:
         entries = [self._entries.get((owner, key)) for key in keys]
         return [None if entry is None else entry.value for entry in entries]
 
-    async def put(self, owner: str, new: Mapping[str, bytes], shared: Mapping[str, bytes]) -> None:
+    async def put(
+        self, owner: str, new: Mapping[str, bytes], shared: Mapping[str, bytes], used: Sequence[str] = ()
+    ) -> None:
         values_size = sum(map(len, chain(new.values(), shared.values())))
         require_room(values_size + _ENTRY_OVERHEAD * (len(new) + len(shared)), self._max_bytes)
         expires_at = self._clock() + self._ttl
-        for key, value in shared.items():
+        for key in chain(shared, used):
             place = (owner, key)
-            entry = self._entries.get(place)
-            if entry is None:
-                self._add(place, _Entry(value, expires_at))
-            else:
+            if entry := self._entries.get(place):
                 entry.expires_at = expires_at
                 self._entries.move_to_end(place)
+            elif key in shared:
+                self._add(place, _Entry(shared[key], expires_at))
         for key, value in new.items():
             self._remove((owner, key))
             self._add((owner, key), _Entry(value, expires_at))

@@ -46,22 +46,28 @@ class ValkeyStore:
         self._renew = self._client.register_script(_RENEW)
         self._max_bytes = max_bytes
         self._ttl_ms = math.ceil(ttl * 1000)
+        self._recovery: asyncio.Task[None] | None = None
+        """Runs from an operation's timeout until the server answers again."""
 
     async def get(self, owner: str, keys: Sequence[str]) -> list[bytes | None]:
+        if not keys:
+            return []
         prefix = _prefix(owner)
         values: list[bytes | None] = []
-        async with _guarded():
+        async with self._guarded():
             for batch in _batches(keys):
                 values += await self._client.mget([prefix + key for key in batch])
         return values
 
-    async def put(self, owner: str, new: Mapping[str, bytes], shared: Mapping[str, bytes]) -> None:
+    async def put(
+        self, owner: str, new: Mapping[str, bytes], shared: Mapping[str, bytes], used: Sequence[str] = ()
+    ) -> None:
         require_room(sum(map(len, chain(new.values(), shared.values()))), self._max_bytes)
         prefix = _prefix(owner)
-        async with _guarded():
-            absent = await self._renew_present(prefix, list(shared)) if shared else []
+        async with self._guarded():
+            absent = await self._renew_present(prefix, [*shared, *used]) if shared or used else []
             # The new entries name the shared ones, so they go last.
-            entries = {key: shared[key] for key in absent} | dict(new)
+            entries = {key: shared[key] for key in absent if key in shared} | dict(new)
             for batch in _batches(list(entries)):
                 # As a transaction, a full server takes all of the batch or none.
                 writes = self._client.pipeline(transaction=True)
@@ -71,11 +77,47 @@ class ValkeyStore:
 
     async def delete(self, owner: str, keys: Sequence[str]) -> None:
         prefix = _prefix(owner)
-        async with _guarded():
+        async with self._guarded():
             await self._client.delete(*[prefix + key for key in keys])
 
     async def close(self) -> None:
+        if self._recovery:
+            self._recovery.cancel()
         await self._client.aclose()
+
+    @asynccontextmanager
+    async def _guarded(self) -> AsyncIterator[None]:
+        """Bounds the wait. The library's messages hold the server's address and users' text, so none is passed on."""
+        if self._recovery:
+            raise StoreError("the store has stopped answering")
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                yield
+        except TimeoutError:
+            self._recovery = self._recovery or asyncio.create_task(self._recover())
+            raise StoreError(f"the store did not answer within {TIMEOUT_SECONDS} seconds") from None
+        except OutOfMemoryError:
+            raise StoreError("the store is full") from None
+        except (ValkeyError, OSError) as error:
+            raise StoreError(f"the store failed with {type(error).__name__}") from None
+
+    async def _recover(self) -> None:
+        """Waits for the server, so that no request has to."""
+        try:
+            while await self._is_silent():
+                pass
+        finally:
+            self._recovery = None
+
+    async def _is_silent(self) -> bool:
+        try:
+            await asyncio.wait_for(self._client.ping(), TIMEOUT_SECONDS)
+        except TimeoutError:
+            return True
+        except (ValkeyError, OSError):
+            # A quick failure holds up no request.
+            pass
+        return False
 
     async def _renew_present(self, prefix: str, keys: list[str]) -> list[str]:
         """Returns the keys that the server does not have."""
@@ -90,17 +132,3 @@ def _batches(keys: Sequence[str]) -> list[Sequence[str]]:
 def _prefix(owner: str) -> str:
     """A client's name can hold any character, so only its digest goes into a key."""
     return f"seekgate:{hashlib.sha256(owner.encode()).hexdigest()[:32]}:"
-
-
-@asynccontextmanager
-async def _guarded() -> AsyncIterator[None]:
-    """Bounds the wait. The library's messages hold the server's address and users' text, so none is passed on."""
-    try:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
-            yield
-    except TimeoutError:
-        raise StoreError(f"the store did not answer within {TIMEOUT_SECONDS} seconds") from None
-    except OutOfMemoryError:
-        raise StoreError("the store is full") from None
-    except (ValkeyError, OSError) as error:
-        raise StoreError(f"the store failed with {type(error).__name__}") from None

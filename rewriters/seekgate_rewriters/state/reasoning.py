@@ -1,7 +1,7 @@
 """Finds again the reasoning that a client has dropped from its history.
 
 A turn with calls is known by their ids. An answer without calls has no id, so it is known by a digest of its text and
-of the conversation before it.
+of the conversation before it. If the model gave one answer twice, with different reasoning, neither is restored.
 """
 
 from collections.abc import Mapping, Sequence
@@ -28,14 +28,24 @@ class _LaterCall(msgspec.Struct, tag="later_call", gc=False):
     """The first call's key."""
 
 
-_ENTRY: msgspec.json.Decoder[_Thought | _LaterCall] = msgspec.json.Decoder(_Thought | _LaterCall)
+class _Ambiguous(msgspec.Struct, tag="ambiguous", gc=False):
+    """The entry of an answer that has had more than one reasoning."""
+
+
+_Entry = _Thought | _LaterCall | _Ambiguous
+_ENTRY: msgspec.json.Decoder[_Entry] = msgspec.json.Decoder(_Entry)
 _to_json = msgspec.json.Encoder().encode
 _pack = msgspec.msgpack.Encoder().encode
 
 
 def uses_tools(request: Request) -> bool:
     """Without tools, the formats leave earlier reasoning out of the prompt, so it is neither kept nor looked for."""
-    return bool(request.tools) or any(message.calls or message.tools for message in request.messages)
+    return bool(request.tools or [message for message in request.messages if message.calls or message.tools])
+
+
+def reconcile(entry: bytes, earlier: bytes | None) -> bytes:
+    """What to store under a key that may have an `earlier` entry, from another choice or another request."""
+    return entry if earlier is None or earlier == entry else _to_json(_Ambiguous())
 
 
 def entries_for_turn(request: Request, reasoning: str, text: str, call_ids: Sequence[str]) -> dict[str, bytes]:
@@ -49,7 +59,7 @@ def entries_for_turn(request: Request, reasoning: str, text: str, call_ids: Sequ
         # The client wrote the start of this turn, and will send back more than `text`.
         return {}
     end = len(request.messages)
-    return {_AnswerKeys(request.messages).key(end, text): thought}
+    return {_AnswerKeys(request).key(end, text): thought}
 
 
 class DroppedReasoning:
@@ -60,11 +70,12 @@ class DroppedReasoning:
         """With the reasoning that has been found so far."""
         self.restored = 0
         self.missing = 0
-        self.found: dict[str, bytes] = {}
-        """The entries in use, which should live as long as the conversation does."""
+        self.restored_bytes = 0
+        self.used: list[str] = []
+        """The keys of the entries found, which should live as long as the conversation does."""
         self._positions: dict[str, int] = {}
         history = request.messages[:-1] if request.continues else request.messages
-        answer_keys = _AnswerKeys(history)
+        answer_keys = _AnswerKeys(request)
         for position, turn in enumerate(history):
             if turn.role != "assistant" or turn.reasoning:
                 continue
@@ -83,8 +94,10 @@ class DroppedReasoning:
         for (key, position), value in zip(self._positions.items(), values, strict=True):
             if value is None:
                 continue
-            self.found[key] = value
+            self.used.append(key)
             entry = _ENTRY.decode(value)
+            if isinstance(entry, _Ambiguous):
+                continue
             if isinstance(entry, _LaterCall):
                 first_calls[position] = entry.first_call
                 continue
@@ -93,6 +106,7 @@ class DroppedReasoning:
             if entry.text:
                 self.messages[position] = replace(self.messages[position], reasoning=entry.text)
                 self.restored += 1
+                self.restored_bytes += len(value)
         self._positions = self._without_split_turns(first_calls) if first_calls else {}
 
     def _without_split_turns(self, first_calls: Mapping[int, str]) -> dict[str, int]:
@@ -113,9 +127,10 @@ class _AnswerKeys:
     a common reply such as "Done.". A call that was made here has a random id, which stands for all that came before it.
     """
 
-    def __init__(self, messages: Sequence[Message]) -> None:
-        self._messages = messages
-        self._digest = xxh3_128()
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._messages = request.messages
+        self._digest: xxh3_128 | None = None
         self._digested = 0
 
     def key(self, position: int, text: str) -> str:
@@ -127,6 +142,8 @@ class _AnswerKeys:
                 self._digest = xxh3_128(call_key.encode())
                 start = earlier + 1
                 break
+        if self._digest is None:
+            self._digest = _digest_of_setting(self._request)
         for message in self._messages[start:position]:
             self._digest.update(_for_digest(message))
         self._digested = position
@@ -134,6 +151,12 @@ class _AnswerKeys:
         # Clients trim the text that they send back.
         answer.update(_pack(text.strip()))
         return keys.answer_key(answer.hexdigest())
+
+
+def _digest_of_setting(request: Request) -> xxh3_128:
+    """What comes before the first message. A gateway that has one key for all its users parts them by the salt."""
+    definitions = [tool.definition for tool in request.tools]
+    return xxh3_128(_pack((request.options.get("cache_salt"), definitions)))
 
 
 def _for_digest(message: Message) -> bytes:

@@ -5,7 +5,7 @@ conversation, so it does not depend on the responses before it. Long lists are c
 and which the later responses of a conversation share.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -49,6 +49,19 @@ class ResponseRecord(msgspec.Struct, kw_only=True):
     def item_keys(self, pages: Sequence[bytes]) -> list[str]:
         """All of the conversation's items, given the values of `self.pages`."""
         return [key for page in pages for key in _PAGE.decode(page)] + self.last_items
+
+    def page_of(self, position: int) -> str | None:
+        """The key of the page that lists an item, or None for one of `last_items`."""
+        number = position // _PAGE_LENGTH
+        return self.pages[number] if number < len(self.pages) else None
+
+    def input_key(self, position: int, pages: Mapping[str, bytes]) -> str | None:
+        """None if there is no such input item, or if its page is not among `pages`."""
+        page = self.page_of(position)
+        if position >= self.input_count or (page and page not in pages):
+            return None
+        item_keys = _PAGE.decode(pages[page]) if page else self.last_items
+        return item_keys[position % _PAGE_LENGTH]
 
     def response(self, instructions: bytes, tools: bytes, output: Sequence[bytes]) -> dict[str, Any]:
         """The response as its client first got it."""

@@ -85,7 +85,34 @@ async def test_another_client_gets_none_of_it(gate, api):
     assert "Private thought." not in gate.prompt
 
 
-@pytest.mark.parametrize("api", [Chat(), Responses()], ids=lambda api: type(api).__name__)
+async def test_an_answer_that_was_given_twice_gets_neither_reasoning(gate):
+    """Two users behind one key can open with the same words, and get the same reply."""
+    for number in (3, 7, 9):
+        gate.writes(f"I pick {number}.", "Done.")
+        history = await turn(gate, Chat(), [user("Pick a number.")])
+        await turn(gate, Chat(), [*history, user("Which?")], store=False)
+        assert gate.prompt.count("I pick") == (number == 3)
+
+
+@pytest.mark.parametrize(("thoughts", "is_restored"), [(["I pick 3.", "I pick 7."], False), (["I pick 3."] * 2, True)])
+async def test_choices_with_one_text_are_restored_only_if_they_thought_alike(gate, thoughts, is_restored):
+    unsent = list(thoughts)
+    gate.engine.script = lambda prompt, _: f"{unsent.pop()}</think>Done."
+    history = await turn(gate, Chat(), [user(f"Pick a number: {thoughts[1][-2]}?")], n=2)
+    gate.writes("Hm.", "Three.")
+    await turn(gate, Chat(), [*history, user("Which?")])
+    assert ("I pick" in gate.prompt) == is_restored
+
+
+@pytest.mark.parametrize("differs", [{"cache_salt": "other"}, {"tools": [{"function": {"name": "bobs_bank"}}]}])
+async def test_an_answer_is_not_restored_under_other_tools_or_another_salt(gate, differs):
+    gate.writes("Private thought.", "Hello.")
+    history = await turn(gate, Chat(), [user("Hi.")])
+    await turn(gate, Chat(), [*history, user("Go on.")], **differs)
+    assert "Private thought." not in gate.prompt
+
+
+@each_api
 async def test_store_false_keeps_no_reasoning(gate, api):
     gate.writes("Private thought.", "", CALL)
     await turn(gate, api, await turn(gate, api, [user("Weather?")], store=False))

@@ -1,9 +1,13 @@
 """Stored responses, as a client sees them."""
 
+import asyncio
+
 import pytest
 from openai.types.responses import ResponseItemList
 
+from tests.proxy.server.scenes import hold
 from tests.proxy.store.deployment import TOOLS, deployed, result_of, user
+from tests.support.proxy import eventually
 
 NOT_FOUND = 400, "previous_response_not_found", "previous_response_id"
 
@@ -86,6 +90,30 @@ async def test_deleting_a_response_leaves_the_later_ones_whole(gate):
     assert await gate.refusal([user("Hi"), reference(first["output"][1])]) == (404, "not_found", "input[1].id")
     await gate.respond("Again?", previous_response_id=second["id"])
     assert "Weather?" in gate.prompt
+
+
+async def test_no_id_leads_to_the_input_of_a_deleted_response(gate):
+    response = await gate.respond([user(f"Secret {number}.") for number in range(40)])
+    path = f"/v1/responses/{response['id']}"
+    listed = (await gate.ok("GET", f"{path}/input_items?order=asc&limit=100"))["data"]
+    await gate.respond([reference(listed[39]), reference(listed[31])], store=False)
+    assert "Secret 39.\n\nSecret 31." in gate.prompt
+    past_the_input = {"id": listed[0]["id"].removesuffix("0") + "40"}
+    assert (await gate.refusal([reference(past_the_input)]))[0] == 404
+    await gate.ok("DELETE", path)
+    assert (await gate.refusal([reference(listed[0])]))[0] == 404
+
+
+async def test_a_request_in_flight_does_not_bring_back_what_was_deleted_meanwhile(gate):
+    first = await gate.respond("Weather?")
+    history = [user("Weather?"), reference(first["output"][1]), user("More?")]
+    may_answer = hold(gate.engine, after="Hm.")
+    in_flight = asyncio.create_task(gate.respond(history))
+    await eventually(lambda: len(gate.engine.requests) == 2)
+    await gate.ok("DELETE", f"/v1/responses/{first['id']}")
+    may_answer.set()
+    await in_flight
+    assert (await gate.refusal(history))[0] == 404
 
 
 async def test_a_response_belongs_to_its_client(gate):

@@ -74,6 +74,12 @@ async def test_a_new_entry_replaces_and_a_shared_one_does_not(store):
     assert await store.get("o", ["new", "shared"]) == [b"2", b"1"]
 
 
+async def test_an_entry_that_was_only_used_is_not_written(store):
+    await store.put("o", {"kept": b"1"}, {})
+    await store.put("o", {}, {}, used=["kept", "deleted"])
+    assert await store.get("o", ["kept", "deleted"]) == [b"1", None]
+
+
 async def test_a_write_that_cannot_fit_is_refused_and_evicts_nothing(store):
     await store.put("o", {"small": b"1"}, {})
     with pytest.raises(StoreError, match="store_mib"):

@@ -53,13 +53,26 @@ async def test_a_restart_between_requests_loses_entries_but_fails_no_write(gate,
     assert await gate.refusal("More?", previous_response_id=stored[0]["id"]) == NOT_FOUND
 
 
-async def test_a_server_that_does_not_answer(gate, valkey):
+async def test_a_server_that_does_not_answer_is_waited_for_only_once(gate, valkey):
+    async def failures():
+        return sum([(await proxy.metrics())("seekgate_store_failures_total") for proxy in gate.proxies])
+
+    async def is_back():
+        return all([(await gate.send("GET", path))[0] == 200 for _ in gate.proxies])
+
     stored = await gate.respond("Weather?", tools=TOOLS)
+    path = f"/v1/responses/{stored['id']}"
+    failures_before = await failures()
     with valkey.frozen():
         await assert_only_requests_that_name_an_entry_fail(gate, stored)
+        # Two requests failed, and the third could neither read nor write.
+        assert await failures() == failures_before + 4
+        for _ in gate.proxies:
+            assert "has stopped answering" in (await gate.send("GET", path))[1]["error"]["message"]
+    await eventually(is_back)
     # No late answer is taken for that of another command.
     for _ in range(4):
-        assert await gate.ok("GET", f"/v1/responses/{stored['id']}") == stored
+        assert await gate.ok("GET", path) == stored
 
 
 async def test_a_reply_ends_only_once_it_can_be_read(gate, valkey):

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from seekgate_rewriters.state import encrypted_content, keys
-from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_turn
+from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_turn, reconcile
 from seekgate_rewriters.state.responses import Content, FinishedResponse, read_record
-from seekgate_rewriters.types.conversation import Attachment, Message, ToolCall
+from seekgate_rewriters.types.conversation import Attachment, Message, Tool, ToolCall
 from seekgate_rewriters.types.request import Request
 
 SAVED = Path(__file__).parents[2] / "fixtures/stored/v1.json"
@@ -16,11 +16,14 @@ FIRST_CALL, SECOND_CALL, RESPONSE, ANSWER = (digit * 24 for digit in "1234")
 QUESTION = b'{"role":"user","content":"Weather?"}'
 CALLS = tuple(ToolCall(f"call_{call}", "weather", "{}") for call in (SECOND_CALL, FIRST_CALL))
 HISTORY = [Message("assistant", calls=CALLS), Message("user", ("Here?", Attachment("Image", "AAAA")))]
+FIRST_TURN = Request(messages=[Message("user", "Hi.")], tools=(Tool("a", "{}"),), options={"cache_salt": "salt"})
 
 
 def written_today():
     reasoning = entries_for_turn(Request(messages=[]), "Call é.", "", [FIRST_CALL, SECOND_CALL])
     reasoning |= entries_for_turn(Request(messages=HISTORY), "Answer.", "Cold.", [])
+    [(key, entry)] = entries_for_turn(FIRST_TURN, "One.", "Hello.", []).items()
+    reasoning[key] = reconcile(entry, earlier=b'{"type":"reasoning","text":"Another."}')
     response = FinishedResponse(
         id=f"resp_{RESPONSE}",
         fields=b'{"status":"completed"}',
@@ -48,7 +51,9 @@ def test_a_saved_response_is_read(saved):
     *input_keys, output_key = record.item_keys([saved[page] for page in record.pages])
     assert [saved[key] for key in input_keys] == [QUESTION] * record.input_count
     assert saved[keys.output_item_key(f"msg_{ANSWER}")].decode() == output_key
-    assert saved[keys.input_item_key("item_0a1d0ee7958c59d41741c7f0a46cedfe_36_7")] == QUESTION
+    for item_id in (f"item_{RESPONSE}_7", f"item_{RESPONSE}_32"):
+        place = keys.input_item_place(item_id)
+        assert saved[read_record(saved[place.response_key]).input_key(place.position, saved)] == QUESTION
     assert saved[record.instructions] == b'"Be brief."'
 
 

@@ -153,4 +153,3 @@ class ChatRequest(fields.CommonFields, kw_only=True):
     logprobs: bool | None = None
     top_logprobs: fields.Alternatives | None = None
     stream_options: StreamOptions | None = None
-    store: bool | None = None

@@ -74,6 +74,7 @@ def read(data: bytes, cache: Cache) -> Request:
         stop=fields.stop_strings(body.stop_sequences),
         options=body.engine_options(),
         stream=bool(body.stream),
+        store=body.store is not False,
         left_out_tools=offered.left_out_hosted,
     )
 

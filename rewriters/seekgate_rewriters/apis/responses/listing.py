@@ -51,8 +51,8 @@ def read_query(query: Mapping[str, str]) -> PageQuery:
     return PageQuery(**values)
 
 
-def page_body(item_keys: Sequence[str], items: Sequence[bytes], query: PageQuery) -> dict[str, Any]:
-    by_id = _by_id(item_keys, items)
+def page_body(response_id: str, items: Sequence[bytes], query: PageQuery) -> dict[str, Any]:
+    by_id = _by_id(response_id, items)
     ids = list(by_id) if query.order == "asc" else list(reversed(by_id))
     start = _position(ids, query.after, "after") + 1 if query.after else 0
     end = _position(ids, query.before, "before") if query.before else len(ids)
@@ -67,13 +67,13 @@ def page_body(item_keys: Sequence[str], items: Sequence[bytes], query: PageQuery
     }
 
 
-def _by_id(item_keys: Sequence[str], items: Sequence[bytes]) -> dict[str, bytes]:
+def _by_id(response_id: str, items: Sequence[bytes]) -> dict[str, bytes]:
     """Paging needs ids that differ, so an item without an id of its own gets one."""
     by_id: dict[str, bytes] = {}
-    for position, (key, item) in enumerate(zip(item_keys, items, strict=True)):
+    for position, item in enumerate(items):
         item_id = _ITEM.decode(item).id
         if not item_id or not isinstance(item_id, str) or item_id in by_id:
-            item_id = keys.input_item_id(key, position)
+            item_id = keys.input_item_id(response_id, position)
         by_id[item_id] = item
     return by_id
 

@@ -55,7 +55,6 @@ class ResponsesRequest(fields.CommonFields, kw_only=True):
     input: str | Annotated[list[msgspec.Raw], msgspec.Meta(max_length=fields.MAX_MESSAGES)] | None = None
     instructions: str | None = None
     previous_response_id: str | None = None
-    store: bool | None = None
     tool_choice: AnyToolChoice = None
     parallel_tool_calls: bool | None = None
     text: TextOptions | None = None

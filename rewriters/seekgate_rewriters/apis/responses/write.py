@@ -26,8 +26,6 @@ class ResponsesWriter(PartWriter):
 
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply)
-        self.is_stored = self.request.store
-        """What the response says. Clear it if the store has refused the response."""
         self._fields: ResponsesFields = self.request.api_fields
         self._next_sequence = 0
         self._delta_head = b""
@@ -41,8 +39,9 @@ class ResponsesWriter(PartWriter):
         self._backlog.add(to_json(self._final_response(choices[0], usage, self._backlog.gap_for)))
         return self._backlog.take_all()
 
-    def for_store(self, choice: ResponseAccumulator, usage: Usage) -> FinishedResponse:
+    def for_store(self, choices: list[ResponseAccumulator], usage: Usage) -> FinishedResponse:
         """Log probabilities are left out. They are hundreds of times the size of the text, and no prompt needs them."""
+        [choice] = choices
         output = {
             item.id: Content(to_json(item.body(_final_status(item.part, choice), NO_LOGPROBS)))
             for item in map(self._item, choice.parts)

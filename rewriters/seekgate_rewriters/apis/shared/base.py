@@ -11,6 +11,7 @@ import msgspec
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import RequestError
 from seekgate_rewriters.prompt.plan import Plan
+from seekgate_rewriters.state.responses import FinishedResponse
 from seekgate_rewriters.types.accumulator import ResponseAccumulator
 from seekgate_rewriters.types.events import Event, Usage, unique_id
 from seekgate_rewriters.types.request import Request
@@ -45,6 +46,16 @@ class Writer(ABC):
         self.request = reply.plan.request
         self.id = unique_id()
         self.created = int(time.time())
+        self.is_stored = self.request.store
+        """What the reply says, if its API has a field for it. Clear it if the store has refused the reply."""
+
+    def streamed_choices(self) -> list[ResponseAccumulator]:
+        """What a stream's writer keeps of the reply, if it needs to keep any."""
+        return []
+
+    def for_store(self, choices: list[ResponseAccumulator], usage: Usage) -> FinishedResponse | None:
+        """None on an API whose replies cannot be retrieved."""
+        return None
 
     @abstractmethod
     def whole(self, choices: list[ResponseAccumulator], usage: Usage) -> dict[str, Any]: ...
@@ -81,6 +92,9 @@ class PartWriter(Writer, ResponseAccumulator):
         ResponseAccumulator.__init__(self)
         self._emitted: list[bytes] = []
         self.emit = self._emitted.append
+
+    def streamed_choices(self) -> list[ResponseAccumulator]:
+        return [self]
 
     def write(self, choice: int, events: list[Event]) -> bytes:
         self.add(events)

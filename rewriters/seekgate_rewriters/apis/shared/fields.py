@@ -70,6 +70,7 @@ class CommonFields(EngineOptions, kw_only=True):
     model: ModelName | None = None
     tools: Raw = NULL
     stream: bool | None = None
+    store: bool | None = None
     thinking: Thinking | None = None
     thinking_token_budget: TokenCount | None = None
     enable_thinking: bool | None = None
