@@ -87,12 +87,11 @@ class GenerationHandler:
     async def run(self) -> web.StreamResponse:
         try:
             await (self._generate(0) if len(self._generations) == 1 else self._generate_all())
-            usage = await run_sized(self._written, self._count_usage)
         except BaseException as error:
             if self._context.record.first_event_at is not None or not _was_turned_away(error):
-                self._record_usage(self._count_usage())
+                self._record_usage()
             raise
-        self._record_usage(usage)
+        usage = self._record_usage()
         await self._storage.save(self._writer, self._accumulators, self._generations, usage)
         if self._plan.request.logprobs is not None or len(self._generations) > 1:
             return await self._finish_in_pieces(usage)
@@ -173,19 +172,17 @@ class GenerationHandler:
         if self._stream:
             self._stream.write(b"")
 
-    def _count_usage(self) -> Usage:
+    def _record_usage(self) -> Usage:
         """The prompt counts once, and every choice's output."""
-        first, *others = [generation.usage for generation in self._generations]
-        if not others:
-            return first
-        output = first.output + sum(usage.output for usage in others)
-        reasoning = first.reasoning + sum(usage.reasoning for usage in others)
-        return Usage(first.input, first.cached, output, reasoning)
-
-    def _record_usage(self, usage: Usage) -> None:
+        first, *others = self._generations
+        usage = first.usage
+        for other in others:
+            more = other.usage
+            usage = Usage(usage.input, usage.cached, usage.output + more.output, usage.reasoning + more.reasoning)
         record = self._context.record
         record.usage = usage
-        record.cached_is_known = self._generations[0].cached_tokens is not None
+        record.cached_is_known = first.cached_tokens is not None
+        return usage
 
 
 def _was_turned_away(error: BaseException) -> bool:

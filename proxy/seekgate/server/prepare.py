@@ -14,7 +14,7 @@ from seekgate.server.storage import RequestStorage, work_size
 from seekgate_rewriters import Cache, EncodedPrompt, PromptEncoder, make_plan
 from seekgate_rewriters.apis.responses.read import StoredHistoryError
 from seekgate_rewriters.prompt.plan import Plan, resolve_thinking
-from seekgate_rewriters.state.reasoning import uses_tools
+from seekgate_rewriters.state.reasoning import lacks_reasoning, uses_tools
 from seekgate_rewriters.types.request import Request
 
 
@@ -68,7 +68,9 @@ async def read_request(context: RequestContext, services: Services, generates: b
     if services.store is None:
         request = msgspec.structs.replace(request, store=False)
     if uses_tools(request):
-        request = await storage.restore_reasoning(request, resolve_thinking(request, model.profile, model.defaults))
+        storage.thinking = resolve_thinking(request, model.profile, model.defaults)
+    if storage.thinking is not False and lacks_reasoning(request):
+        request = await storage.restore_reasoning(request)
     if model.profile.renderer.is_slow_for(request):
         size = len(body) + storage.loaded_bytes
     elif storage.loaded_bytes:

@@ -14,9 +14,8 @@ from seekgate_rewriters import Generation, ResponseAccumulator
 from seekgate_rewriters.apis.responses.read import StoredHistoryError
 from seekgate_rewriters.apis.shared.base import Writer
 from seekgate_rewriters.errors import BadRequestError, NotFoundError
-from seekgate_rewriters.state import keys
-from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_turn, reconcile
-from seekgate_rewriters.state.responses import Entries
+from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_answers, entries_for_calls, reconcile
+from seekgate_rewriters.types.conversation import Message
 from seekgate_rewriters.types.events import Usage
 from seekgate_rewriters.types.request import Request
 
@@ -44,15 +43,15 @@ def work_size(size: int, items: int) -> int:
 class RequestStorage:
     """One request's use of the store. A failing store fails the request only in `load_history`."""
 
-    __slots__ = ("_context", "_keeps_reasoning", "_store", "_thinks", "_used", "loaded_bytes")
+    __slots__ = ("_context", "_store", "_used", "loaded_bytes", "thinking")
 
     def __init__(self, context: RequestContext, store: Store | None) -> None:
         self.loaded_bytes = 0
         """How much longer the conversation is than the request's body."""
+        self.thinking: bool | None = False
+        """Whether the reply will have reasoning that is worth keeping. None if the model's template does not tell."""
         self._context = context
         self._store = store
-        self._thinks: bool | None = None
-        self._keeps_reasoning = False
         self._used: list[str] = []
 
     async def load_history(self, needed: StoredHistoryError) -> Request:
@@ -69,15 +68,8 @@ class RequestStorage:
         size = work_size(history.bytes_read, len(previous) + len(request.items))
         return await run_sized(size, partial(request.complete, previous, referenced))
 
-    async def restore_reasoning(self, request: Request, thinks: bool | None) -> Request:
-        """A conversation with tools, with the reasoning that its client dropped. The reply's will be kept in turn.
-
-        `thinks` is whether the model will think, or None if its template does not tell.
-        """
-        if thinks is False:
-            return request
-        self._thinks = thinks
-        self._keeps_reasoning = True
+    async def restore_reasoning(self, request: Request) -> Request:
+        """The request with the reasoning that its client dropped."""
         dropped = await run_sized(work_size(0, len(request.messages)), partial(DroppedReasoning, request))
         if not dropped.missing:
             return request
@@ -87,7 +79,7 @@ class RequestStorage:
         record = self._context.record
         record.reasoning_restored = dropped.restored
         # A template that has no switch for thinking may belong to a model that never thinks.
-        record.reasoning_missing = dropped.missing if self._thinks or dropped.restored else 0
+        record.reasoning_missing = dropped.missing if self.thinking or dropped.restored else 0
         return replace(request, messages=dropped.messages)
 
     async def save(
@@ -97,18 +89,25 @@ class RequestStorage:
         request = writer.request
         if self._store is None or not request.store:
             return
-        response = writer.for_store(choices, usage)
-        if response is None and not self._keeps_reasoning:
-            return
+        entries: dict[str, bytes] = {}
+        shared: dict[str, bytes] = {}
+        answers: list[Message] = []
+        for generation in self._that_thought(generations):
+            if calls := generation.calls:
+                entries |= entries_for_calls(generation.reasoning, [call.start.id for call in calls])
+            # A client that wrote the start of the turn will send back more than this text.
+            elif not request.continues:
+                answers.append(Message("assistant", generation.text, generation.reasoning))
         try:
-            entries = Entries()
-            if self._keeps_reasoning:
-                entries.new = await self._reasoning_entries(self._store, request, generations)
-            if response:
+            if answers:
+                entries |= await self._entries_for_answers(self._store, request, answers)
+            if response := writer.for_store(choices, usage):
                 size = work_size(response.size, len(response.input))
-                entries = await run_sized(size, partial(response.entries, entries.new))
-            if entries.new or self._used:
-                await self._store.put(self._context.client.owner, entries.new, entries.shared, self._used)
+                with_response = await run_sized(size, partial(response.entries, entries))
+                entries = with_response.new
+                shared = with_response.shared
+            if entries or self._used:
+                await self._store.put(self._context.client.owner, entries, shared, self._used)
         except StoreError as error:
             self._report("the reply was not stored", error)
             writer.is_stored = False
@@ -120,27 +119,16 @@ class RequestStorage:
         except StoreError as error:
             self._report("reasoning was not restored", error)
 
-    async def _reasoning_entries(
-        self, store: Store, request: Request, generations: Sequence[Generation]
-    ) -> dict[str, bytes]:
-        # An answer's key may take a pass over the whole conversation.
-        size = work_size(0, len(request.messages) * len(generations))
-        entries = await run_sized(size, partial(self._entries_for_choices, request, generations))
-        # A call's id is new, but the same answer may have been given before.
-        answers = list(filter(keys.is_answer_key, entries))
-        for key, earlier in zip(answers, await store.get(self._context.client.owner, answers), strict=True):
-            entries[key] = reconcile(entries[key], earlier)
-        return entries
+    def _that_thought(self, generations: Sequence[Generation]) -> Sequence[Generation]:
+        if self.thinking is None:
+            return [generation for generation in generations if generation.reasoning]
+        return generations if self.thinking else ()
 
-    def _entries_for_choices(self, request: Request, generations: Sequence[Generation]) -> dict[str, bytes]:
-        entries: dict[str, bytes] = {}
-        for generation in generations:
-            reasoning = generation.reasoning
-            if reasoning or self._thinks:
-                call_ids = [call.start.id for call in generation.calls]
-                for key, entry in entries_for_turn(request, reasoning, generation.text, call_ids).items():
-                    entries[key] = reconcile(entry, entries.get(key))
-        return entries
+    async def _entries_for_answers(self, store: Store, request: Request, answers: list[Message]) -> dict[str, bytes]:
+        entries = await run_sized(work_size(0, len(request.messages)), partial(entries_for_answers, request, answers))
+        # A call's id is always new, but the same answer may have been given before.
+        earlier = await store.get(self._context.client.owner, list(entries))
+        return {key: reconcile(entries[key], stored) for key, stored in zip(entries, earlier, strict=True)}
 
     def _report(self, event: str, error: StoreError) -> None:
         self._context.record.store_failures += 1

@@ -30,16 +30,17 @@ class MemoryStore:
         self._entries: OrderedDict[tuple[str, str], _Entry] = OrderedDict()
 
     async def get(self, owner: str, keys: Sequence[str]) -> list[bytes | None]:
-        self._evict()
+        self._evict(self._clock())
         entries = [self._entries.get((owner, key)) for key in keys]
         return [None if entry is None else entry.value for entry in entries]
 
     async def put(
         self, owner: str, new: Mapping[str, bytes], shared: Mapping[str, bytes], used: Sequence[str] = ()
     ) -> None:
-        values_size = sum(map(len, chain(new.values(), shared.values())))
-        require_room(values_size + _ENTRY_OVERHEAD * (len(new) + len(shared)), self._max_bytes)
-        expires_at = self._clock() + self._ttl
+        values = [*new.values(), *shared.values()]
+        require_room(sum(map(len, values)) + _ENTRY_OVERHEAD * len(values), self._max_bytes)
+        now = self._clock()
+        expires_at = now + self._ttl
         for key in chain(shared, used):
             place = (owner, key)
             if entry := self._entries.get(place):
@@ -48,9 +49,11 @@ class MemoryStore:
             elif key in shared:
                 self._add(place, _Entry(shared[key], expires_at))
         for key, value in new.items():
-            self._remove((owner, key))
-            self._add((owner, key), _Entry(value, expires_at))
-        self._evict()
+            place = (owner, key)
+            if place in self._entries:
+                self._remove(place)
+            self._add(place, _Entry(value, expires_at))
+        self._evict(now)
 
     async def delete(self, owner: str, keys: Sequence[str]) -> None:
         for key in keys:
@@ -69,8 +72,7 @@ class MemoryStore:
         if entry is not None:
             self.size -= len(entry.value) + _ENTRY_OVERHEAD
 
-    def _evict(self) -> None:
-        now = self._clock()
+    def _evict(self, now: float) -> None:
         while self._entries:
             place, oldest = next(iter(self._entries.items()))
             if self.size <= self._max_bytes and oldest.expires_at > now:

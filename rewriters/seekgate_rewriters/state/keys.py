@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 _VERSION = "v1"
 _RESPONSE = f"{_VERSION}:response:"
-_ANSWER = f"{_VERSION}:answer:"
 # What `unique_id` makes.
 _OWN_ID = "[0-9a-f]{24}"
 _RESPONSE_ID = re.compile(f"resp_({_OWN_ID})")
@@ -65,8 +64,4 @@ def call_key(call_id: str) -> str | None:
 
 
 def answer_key(digest: str) -> str:
-    return _ANSWER + digest
-
-
-def is_answer_key(key: str) -> bool:
-    return key.startswith(_ANSWER)
+    return f"{_VERSION}:answer:{digest}"

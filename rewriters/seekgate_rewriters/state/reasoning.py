@@ -48,18 +48,27 @@ def reconcile(entry: bytes, earlier: bytes | None) -> bytes:
     return entry if earlier is None or earlier == entry else _to_json(_Ambiguous())
 
 
-def entries_for_turn(request: Request, reasoning: str, text: str, call_ids: Sequence[str]) -> dict[str, bytes]:
-    """What to store for the turn that the model wrote in reply to `request`."""
-    thought = _to_json(_Thought(reasoning))
-    call_keys = [key for key in map(keys.call_key, call_ids) if key]
-    if call_keys:
-        first, *later = call_keys
-        return {first: thought} | dict.fromkeys(later, _to_json(_LaterCall(first)))
-    if request.continues:
-        # The client wrote the start of this turn, and will send back more than `text`.
-        return {}
-    end = len(request.messages)
-    return {_AnswerKeys(request).key(end, text): thought}
+def lacks_reasoning(request: Request) -> bool:
+    return bool([turn for turn in request.messages if turn.role == "assistant" and not turn.reasoning])
+
+
+def entries_for_calls(reasoning: str, call_ids: Sequence[str]) -> dict[str, bytes]:
+    """What to store for a turn in which the model made these calls."""
+    first, *later = filter(None, map(keys.call_key, call_ids))
+    entries = {first: _to_json(_Thought(reasoning))}
+    for key in later:
+        entries[key] = _to_json(_LaterCall(first))
+    return entries
+
+
+def entries_for_answers(request: Request, answers: Sequence[Message]) -> dict[str, bytes]:
+    """What to store for the turns without calls that the model wrote in reply to `request`, one for each choice."""
+    answer_keys = _AnswerKeys(request)
+    entries: dict[str, bytes] = {}
+    for answer in answers:
+        key = answer_keys.key(len(request.messages), answer.text)
+        entries[key] = reconcile(_to_json(_Thought(answer.reasoning)), entries.get(key))
+    return entries
 
 
 class DroppedReasoning:

@@ -82,10 +82,10 @@ def read_record(value: bytes) -> ResponseRecord:
 
 
 class Entries(msgspec.Struct):
-    """What one request leaves in the store."""
+    """What one response leaves in the store."""
 
-    new: dict[str, bytes] = {}
-    shared: dict[str, bytes] = {}
+    new: dict[str, bytes]
+    shared: dict[str, bytes]
     """Entries that an earlier request may have stored already."""
 
 

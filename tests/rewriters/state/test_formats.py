@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from seekgate_rewriters.state import encrypted_content, keys
-from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_turn, reconcile
+from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_answers, entries_for_calls
 from seekgate_rewriters.state.responses import Content, FinishedResponse, read_record
 from seekgate_rewriters.types.conversation import Attachment, Message, Tool, ToolCall
 from seekgate_rewriters.types.request import Request
@@ -20,10 +20,9 @@ FIRST_TURN = Request(messages=[Message("user", "Hi.")], tools=(Tool("a", "{}"),)
 
 
 def written_today():
-    reasoning = entries_for_turn(Request(messages=[]), "Call é.", "", [FIRST_CALL, SECOND_CALL])
-    reasoning |= entries_for_turn(Request(messages=HISTORY), "Answer.", "Cold.", [])
-    [(key, entry)] = entries_for_turn(FIRST_TURN, "One.", "Hello.", []).items()
-    reasoning[key] = reconcile(entry, earlier=b'{"type":"reasoning","text":"Another."}')
+    reasoning = entries_for_calls("Call é.", [FIRST_CALL, SECOND_CALL])
+    reasoning |= entries_for_answers(Request(messages=HISTORY), [Message("assistant", "Cold.", "Answer.")])
+    reasoning |= entries_for_answers(FIRST_TURN, [Message("assistant", "Hello.", thought) for thought in "AB"])
     response = FinishedResponse(
         id=f"resp_{RESPONSE}",
         fields=b'{"status":"completed"}',

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from seekgate_rewriters import PROFILES, Cache, Defaults, PromptEncoder, Tokenizer, make_plan
-from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_turn
+from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_answers, entries_for_calls
 from seekgate_rewriters.types.conversation import Message, Tool, ToolCall
 from seekgate_rewriters.types.request import Request
 from tests.support.checkpoints import checkpoint
@@ -17,7 +17,9 @@ def calling(*call_ids, reasoning=""):
 
 
 def stored(history, reasoning, text="", call_ids=()):
-    return entries_for_turn(Request(messages=history), reasoning, text, call_ids)
+    if call_ids:
+        return entries_for_calls(reasoning, call_ids)
+    return entries_for_answers(Request(messages=history), [Message("assistant", text, reasoning)])
 
 
 def restore(entries, *messages, **fields):

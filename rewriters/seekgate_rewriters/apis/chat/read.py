@@ -46,9 +46,11 @@ def read(data: bytes, cache: Cache) -> Request:
     if body.add_generation_prompt is False and not continues:
         raise BadRequestError("a turn is always opened, unless continue_final_message is set", "add_generation_prompt")
     reasoning = body.reasoning or schema.Reasoning()
-    effort = body.effort(body.reasoning_effort or reasoning.effort)
+    variables = body.template_variables()
+    switches = fields.template_switches(variables)
+    effort = body.reasoning_effort or reasoning.effort or switches.reasoning_effort
     budget = body.thinking_budget()
-    output_schema = _read_format(body.response_format)
+    output_schema = _read_format(body.response_format) if body.response_format else None
     return Request(
         messages=[entry.message for entry in entries],
         model=body.model or "",
@@ -58,10 +60,10 @@ def read(data: bytes, cache: Cache) -> Request:
         schema=output_schema,
         constraint=body.constraint(output_schema),
         continues=continues,
-        thinking=body.thinks(effort, reasoning.enabled),
+        thinking=body.thinks(switches, effort, reasoning.enabled),
         effort=fields.effort_level(effort),
         thinking_budget=reasoning.max_tokens if budget is None else budget,
-        template_variables=body.template_variables(),
+        template_variables=variables,
         max_tokens=body.max_completion_tokens or body.max_tokens,
         stop=fields.stop_strings(body.stop),
         options=body.engine_options(),
@@ -154,8 +156,6 @@ def _read_name(tool: schema.AllowedTool) -> ToolRef:
     return ToolRef(named.name)
 
 
-def _read_format(given: schema.ResponseFormat | None) -> OutputSchema | None:
-    if given is None:
-        return None
+def _read_format(given: schema.ResponseFormat) -> OutputSchema | None:
     details = given.json_schema or schema.JsonSchema()
     return OutputFormat(given.type, details.schema, details.description).read("response_format.json_schema")

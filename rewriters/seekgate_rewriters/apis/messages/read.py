@@ -53,6 +53,8 @@ def read(data: bytes, cache: Cache) -> Request:
     choice = body.tool_choice or schema.Choice("auto")
     output_format = config.format or body.output_format
     output_schema = output_format.read("output_config.format") if output_format else None
+    variables = body.template_variables()
+    switches = fields.template_switches(variables)
     return Request(
         messages=[offered.define_references(message) if message.tools else message for message in messages],
         model=body.model or "",
@@ -62,12 +64,12 @@ def read(data: bytes, cache: Cache) -> Request:
         schema=output_schema,
         constraint=body.constraint(output_schema),
         continues=messages[-1].role == "assistant" and not messages[-1].calls,
-        thinking=body.thinks(None),
+        thinking=body.thinks(switches, effort=None),
         # Claude Code switches thinking off by leaving the field out.
         silence_means_no_thinking=True,
-        effort=fields.effort_level(body.effort(effort)),
+        effort=fields.effort_level(effort or switches.reasoning_effort),
         thinking_budget=body.thinking_budget(),
-        template_variables=body.template_variables(),
+        template_variables=variables,
         # No engine takes a limit of zero.
         max_tokens=1 if body.max_tokens == 0 else body.max_tokens,
         prefill_only=body.max_tokens == 0,

@@ -83,7 +83,9 @@ def _as_request(body: ResponsesRequest, items: list[InputItem], reader: CachedPa
     offer = reader.one("tools", body.tools, _read_offer)
     configuration = _configure(body, items, offer.tools)
     instructions = [Message("system", body.instructions)] if body.instructions else []
-    effort = body.effort(configuration.effort)
+    variables = body.template_variables()
+    switches = fields.template_switches(variables)
+    effort = configuration.effort or switches.reasoning_effort
     wants_logprobs = body.top_logprobs or "message.output_text.logprobs" in (body.include or ())
     schema = configuration.format.read("text.format") if configuration.format else None
     is_kept = body.store is not False
@@ -96,10 +98,10 @@ def _as_request(body: ResponsesRequest, items: list[InputItem], reader: CachedPa
         schema=schema,
         constraint=body.constraint(schema),
         continues=bool(body.continue_final_message),
-        thinking=body.thinks(effort),
+        thinking=body.thinks(switches, effort),
         effort=fields.effort_level(effort),
         thinking_budget=body.thinking_budget(),
-        template_variables=body.template_variables(),
+        template_variables=variables,
         max_tokens=body.max_output_tokens,
         stop=fields.stop_strings(body.stop),
         options=body.engine_options(),

@@ -1,5 +1,6 @@
 """The fields that every API's requests share: their limits, and what they mean."""
 
+from operator import attrgetter
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -29,6 +30,8 @@ Penalty = Annotated[float, Meta(ge=-2, le=2)]
 
 
 class TemplateSwitches(msgspec.Struct):
+    """Those of a request's `chat_template_kwargs` that the proxy reads itself."""
+
     thinking: bool | None = None
     enable_thinking: bool | None = None
     reasoning_effort: AnyEffort | None = None
@@ -58,6 +61,7 @@ class EngineOptions(ConstraintFields, kw_only=True):
 
 
 _OPTION_NAMES = [name for name in EngineOptions.__struct_fields__ if name not in ConstraintFields.__struct_fields__]
+_option_values = attrgetter(*_OPTION_NAMES)
 _TokenId = Annotated[str, Meta(pattern=r"\A[0-9]{1,9}\Z")]
 _BIASES = msgspec.json.Decoder(dict[_TokenId, Annotated[float, Meta(ge=-100, le=100)]] | None, strict=False)
 _VARIABLES = msgspec.json.Decoder(dict[str, Any] | None)
@@ -77,7 +81,8 @@ class CommonFields(EngineOptions, kw_only=True):
     chat_template_kwargs: Raw = NULL
 
     def engine_options(self) -> dict[str, Any]:
-        options = {name: value for name in _OPTION_NAMES if (value := getattr(self, name)) is not None}
+        given = zip(_OPTION_NAMES, _option_values(self), strict=True)
+        options = {name: value for name, value in given if value is not None}
         biases = options.pop("logit_bias")
         if biases is not NULL and (biases := jsontext.read_field(_BIASES, biases, "logit_bias")) is not None:
             options["logit_bias"] = biases
@@ -92,24 +97,23 @@ class CommonFields(EngineOptions, kw_only=True):
         budget = self.thinking.budget_tokens if self.thinking else None
         return self.thinking_token_budget if budget is None else budget
 
-    def effort(self, own: AnyEffort | None) -> AnyEffort | None:
-        return own or self._template_switches().reasoning_effort
-
-    def thinks(self, effort: AnyEffort | None, own_switch: bool | None = None) -> bool | None:
+    def thinks(
+        self, template: TemplateSwitches, effort: AnyEffort | None, own_switch: bool | None = None
+    ) -> bool | None:
         """The most explicit switch decides. An effort switches thinking on, unless it is `none`."""
         if self.thinking:
             return self.thinking.type in ("enabled", "adaptive")
-        template = self._template_switches()
-        switches = template.thinking, template.enable_thinking, self.enable_thinking, own_switch
-        return next((on for on in switches if on is not None), None if effort is None else effort != "none")
+        for switch in (template.thinking, template.enable_thinking, self.enable_thinking, own_switch):
+            if switch is not None:
+                return switch
+        return None if effort is None else effort != "none"
 
-    def _template_switches(self) -> TemplateSwitches:
-        if self.chat_template_kwargs is NULL:
-            return _NO_SWITCHES
-        switches: TemplateSwitches = jsontext.convert(
-            self.template_variables(), TemplateSwitches, "chat_template_kwargs"
-        )
-        return switches
+
+def template_switches(variables: dict[str, Any]) -> TemplateSwitches:
+    if not variables:
+        return _NO_SWITCHES
+    switches: TemplateSwitches = jsontext.convert(variables, TemplateSwitches, "chat_template_kwargs")
+    return switches
 
 
 def effort_level(effort: AnyEffort | None) -> Effort | None:
@@ -117,4 +121,6 @@ def effort_level(effort: AnyEffort | None) -> Effort | None:
 
 
 def stop_strings(stop: str | list[str] | None) -> tuple[str, ...]:
-    return tuple(filter(None, [stop] if isinstance(stop, str) else stop or ()))
+    if not stop:
+        return ()
+    return (stop,) if isinstance(stop, str) else tuple(filter(None, stop))

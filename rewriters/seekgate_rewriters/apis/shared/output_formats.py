@@ -55,6 +55,8 @@ class ConstraintFields(msgspec.Struct, kw_only=True):
 
     def constraint(self, schema: OutputSchema | None) -> Constraint | None:
         """`schema` is the API's own output format, which rules out any other."""
+        if self.guided_json is NULL and not (self.structured_outputs or self.guided_regex or self.guided_choice):
+            return None
         given = {
             "guided_json": _read_schema(self.guided_json, "guided_json"),
             "guided_regex": Regex(self.guided_regex) if self.guided_regex else None,
