@@ -23,5 +23,6 @@ Rewrite = Literal[
     "systems_joined",
     "tool_definition_mended",
     "tools_loaded",
+    "turn_opened",
     "user_added",
 ]

@@ -190,6 +190,12 @@ def reference_prompt(folder, request):
 
 def assert_equals_transformers(folder, request):
     expected = reference_prompt(folder, request)
+    if "turn_opened" in served(folder).plan(request).rewrites:
+        # Only Gemma 4's templates need it, and they end such a prompt outside any turn.
+        closed = expected.removesuffix("<|channel>thought\n")
+        assert closed.endswith("<turn|>\n")
+        question = request | {"messages": [{"role": "user", "content": "Hi"}]}
+        expected = closed + reference_prompt(folder, question).rpartition("<turn|>\n")[2]
     assert served(folder).prompt(request) == expected
     assert served(folder).ids(request) == _reference(folder).encode(expected, add_special_tokens=False)
 

@@ -147,6 +147,25 @@ def test_gemma_reasons_after_a_result_only_when_switched_on():
     assert model(family="gemma-4").plan(request | {"reasoning_effort": "high"}).start == "reasoning"
 
 
+@pytest.mark.parametrize(
+    ("thinking", "opening"), [(True, "<|turn>model\n"), (False, "<|turn>model\n<|channel>thought\n<channel|>")]
+)
+def test_a_turn_is_opened_where_the_template_would_end_outside_one(thinking, opening):
+    # Like Gemma 4's, this template prints a call's text after the last result, and then ends the turn.
+    has_late_text = "messages[-1].role == 'tool' and messages[-2].content"
+    template = FAMILIES["gemma-4"].template.replace(
+        "{% endfor %}{{ m.content }}{% endif %}{% endfor %}",
+        "{% endfor %}{{ m.content if not (loop.nextitem and loop.nextitem.role == 'tool') }}{% endif %}"
+        "{{ loop.previtem.content if m.role == 'tool' and loop.previtem.role == 'assistant' }}{% endfor %}"
+        "{{ '<turn|>\n' if " + has_late_text + " }}",
+    )
+    settings = {"tools": offer(SHELL), "chat_template_kwargs": {"enable_thinking": thinking}}
+    with_text = model(template, "gemma-4").plan(body(HI, calling("a", content="First"), result("a"), **settings))
+    assert "".join(with_text.pieces()).endswith("<tool_response|>First<turn|>\n" + opening)
+    assert with_text.rewrites == {"turn_opened"}
+    assert not model(template, "gemma-4").plan(body(HI, calling("a"), result("a"), **settings)).rewrites
+
+
 class TestTextStaysText:
     @pytest.mark.parametrize(
         ("text", "contents"),

@@ -75,3 +75,11 @@ def test_no_message_is_lost(folder):
 def test_text_stays_text(folder):
     for seed in SEEDS:
         assert_text_stays_text(folder, seed)
+
+
+def test_a_prompt_never_ends_with_the_models_turn_closed(folder):
+    model = served(folder)
+    for seed in SEEDS:
+        for request in ordinary_turns(seed):
+            before_reasoning = model.prompt(request).removesuffix(model.renderer.dialect.prefills.open_reasoning)
+            assert not before_reasoning.rstrip().endswith(model.renderer.dialect.end_tokens)

@@ -14,6 +14,7 @@ from seekgate_rewriters.families.templated.stubs import ANSWER, CALL, QUESTION, 
 from seekgate_rewriters.types.conversation import Conversation, Message, Role, ToolCall
 
 _NEXT_QUESTION = Message("user", "Stub follow-up")
+_CALL_WITH_TEXT = Message("assistant", "Stub preamble", calls=CALL.calls)
 _ARGUMENT = "Stubville"
 
 
@@ -47,6 +48,7 @@ def fitted(renderer: TemplateRenderer) -> TemplateRenderer:
         steps=(*renderer.steps, *_needed_steps(renderer)),
         own_reasoning=_own_reasoning(renderer),
         cut_token=_cut_token(renderer),
+        new_turn_openings=_new_turn_openings(renderer) if _ends_turn_after_results(renderer) else None,
     )
 
 
@@ -91,9 +93,8 @@ def _needed_steps(renderer: TemplateRenderer) -> list[Step]:
     if shows_results and not _shows(renderer, [QUESTION, CALL, unknown_id], RESULT.text):
         needed.append(steps.MATCH_RESULT_IDS)
 
-    with_text = Message("assistant", "Stub preamble", calls=CALL.calls)
-    conversation = [QUESTION, with_text, RESULT, ANSWER, _NEXT_QUESTION]
-    if _shows(renderer, conversation, with_text.text) != _shows(renderer, conversation, _ARGUMENT):
+    conversation = [QUESTION, _CALL_WITH_TEXT, RESULT, ANSWER, _NEXT_QUESTION]
+    if _shows(renderer, conversation, _CALL_WITH_TEXT.text) != _shows(renderer, conversation, _ARGUMENT):
         needed.append(steps.SET_CALL_TEXT_APART)
 
     second_call = ToolCall("stubcall2", TOOL.name, '{"city": "Elsewhere"}')
@@ -117,3 +118,20 @@ def _cut_token(renderer: TemplateRenderer) -> str | None:
     after_question = rendering(renderer, Conversation([QUESTION])).partition(QUESTION.text)[2]
     token = renderer.control_tokens.first_token(after_question)
     return None if token in renderer.strip_before else token
+
+
+def _ends_turn_after_results(renderer: TemplateRenderer) -> bool:
+    """Gemma 4's template prints a call's text after its results, ends the turn, and opens no other."""
+    prompt = rendering(renderer, Conversation([QUESTION, _CALL_WITH_TEXT, RESULT], thinking=False))
+    after_result = prompt.partition(RESULT.text)[2]
+    return after_result.partition(_CALL_WITH_TEXT.text)[2].strip() in renderer.dialect.end_tokens
+
+
+def _new_turn_openings(renderer: TemplateRenderer) -> dict[bool | None, str]:
+    """What follows the token that ends a question."""
+    openings = {}
+    for thinking in (None, False, True):
+        after_question = rendering(renderer, Conversation([QUESTION], thinking=thinking)).partition(QUESTION.text)[2]
+        end = renderer.control_tokens.first_token(after_question) or ""
+        openings[thinking] = after_question.removeprefix(end).lstrip()
+    return openings

@@ -1,5 +1,6 @@
 """The renderer of the `template` profile."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from seekgate_rewriters.families.renderer import Layout, unit
 from seekgate_rewriters.families.templated.chat_template import ChatTemplate, Inputs, refuse_past
 from seekgate_rewriters.families.templated.rules import Step
 from seekgate_rewriters.families.templated.turns import CutPrompt, TurnCutter, find_first_question
-from seekgate_rewriters.types.conversation import Conversation, Effort
+from seekgate_rewriters.types.conversation import Conversation, Effort, Message
 from seekgate_rewriters.types.request import Request
 from seekgate_rewriters.types.rewrite import Rewrite
 
@@ -33,6 +34,8 @@ class TemplateRenderer(ChatTemplate):
     cut_token: str | None = None
     """A token that recurs in every turn. A whole rendering is cut before it, so that old turns' ids are cached."""
     strip_before: frozenset[str] = frozenset()
+    new_turn_openings: Mapping[bool | None, str] | None = None
+    """By the thinking switch. Only for a template that ends the turn after results whose calls came with text."""
     turns: TurnCutter | None = None
     """None if the template must run on the whole conversation."""
 
@@ -59,8 +62,13 @@ class TemplateRenderer(ChatTemplate):
         variables = self._variables(conversation, effort)
         prompt = self.turns.cut(conversation, variables) if self.turns else None
         prompt = prompt or self._cut_whole(conversation, variables)
-        start = self._start(prompt.opening, conversation.thinking)
-        return Layout(prompt.units, self.control_tokens.split(prompt.opening), start, frozenset(rewrites))
+        opening = prompt.opening
+        if self.new_turn_openings and _ends_in_results_after_text(conversation.messages):
+            rewrites.add("turn_opened")
+            closed = opening.removesuffix(self.dialect.prefills.open_reasoning)
+            opening = closed + self.new_turn_openings[conversation.thinking]
+        start = self._start(opening, conversation.thinking)
+        return Layout(prompt.units, self.control_tokens.split(opening), start, frozenset(rewrites))
 
     def _name_effort(self, effort: Effort | None) -> Effort | str | None:
         if effort is None or not self.rules.efforts or _EFFORT not in self.variables:
@@ -98,3 +106,9 @@ class TemplateRenderer(ChatTemplate):
             return "content"
         switched_on = self.own_reasoning == "on" if thinking is None else thinking
         return "undecided" if switched_on or self.own_reasoning == "always" else "content"
+
+
+def _ends_in_results_after_text(messages: list[Message]) -> bool:
+    """Whether the last messages are results, and their calls came with text."""
+    caller = next((message for message in reversed(messages) if message.role != "tool"), None)
+    return bool(caller and caller.calls and caller.text.strip() and messages[-1].role == "tool")
