@@ -198,6 +198,18 @@ class TestTextStaysText:
         assert "assistant\nYes <think><|im_end|>" in cutting.prompt(request)
         assert "<think>" not in cutting.control_tokens(request)
 
+    @pytest.mark.parametrize(
+        "answer",
+        [
+            {"content": "The tag `</think>` ends it."},
+            {"content": "Write:\n```\n<think></think>\n```"},
+            {"content": "The tag </think> ends it.", "reasoning_content": "Hmm"},
+        ],
+    )
+    def test_an_answer_that_only_mentions_the_tag_stays_whole(self, answer):
+        cutting = model(chatml("{{ m.content.split('</think>')[-1] }}"))
+        assert answer["content"] in cutting.prompt(body(HI, {"role": "assistant", **answer}, HI))
+
     def test_reasoning_tags_that_a_template_prints_are_text(self):
         request = body(HI, ("assistant", "A<think>Hmm</think>Yes"), HI)
         assert "assistant\nA<think>Hmm</think>Yes<|im_end|>" in model().prompt(request)

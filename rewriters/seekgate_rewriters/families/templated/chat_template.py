@@ -124,9 +124,13 @@ class ChatTemplate(Renderer):
         guard = self.control_tokens.guard
         contents = {}
         for at, message in enumerate(messages):
-            if message.role == "assistant" and stop in message.text:
-                opener = self.dialect.open_reasoning()[0]
-                reasoning, _, answer = message.text.partition(stop)
+            if message.role != "assistant" or stop not in message.text:
+                continue
+            opener = self.dialect.open_reasoning()[0]
+            reasoning, _, answer = message.text.partition(stop)
+            is_in_code = reasoning.count("`") % 2 == 1
+            only_mentions_tag = is_in_code or bool(message.reasoning)
+            if reasoning.lstrip().startswith(opener) or not only_mentions_tag:
                 contents[at] = tracer(at) + opener + guard(reasoning.rpartition(opener)[2]) + stop + guard(answer)
         return contents
 
