@@ -254,6 +254,17 @@ class TestRewrites:
         assert '<parameter=arguments>\n{"cmd": "l\n</parameter>' in "".join(settled.pieces())
         assert settled.rewrites == {"arguments_wrapped"}
 
+    def test_arguments_with_an_endless_number_are_wrapped(self):
+        arguments = '{"n": ' + "9" * 5000 + "}"
+        prompt = model(family="qwen3.5").prompt(body(HI, calling("a", arguments=arguments), result("a")))
+        assert f"<parameter=arguments>\n{arguments}\n" in prompt
+
+    def test_a_prefix_alone_gets_a_question_if_the_template_needs_a_message(self):
+        request = body({"role": "assistant", "content": "Once", "prefix": True})
+        needy = model(chatml(start="{% if messages[0].role == 'system' %}{% endif %}"))
+        assert needy.prompt(request) == "<|im_start|>user\n<|im_end|>\n<|im_start|>assistant\nOnce"
+        assert model(chatml()).prompt(request) == "<|im_start|>assistant\nOnce"
+
     def test_kimis_calls_are_numbered_over_the_conversation(self):
         request = body(HI, calling("a"), result("a"), calling("b", "c"), result("c", "C"), result("b", "B"))
         prompt = model(family="kimi-k2").prompt(request)

@@ -98,6 +98,9 @@ class ChatTemplate(Renderer):
 
     def _call(self, call: ToolCall) -> dict[str, Any]:
         arguments = None if self.call_shape == "text" else jsontext.read_object(call.arguments)
+        if arguments is None and self.call_shape == "object":
+            # Valid JSON that Python still refuses, such as a number of thousands of digits.
+            arguments = {"arguments": call.arguments}
         function = {
             "name": self.control_tokens.guard(self.qualify(call.namespace, call.name)),
             "arguments": self.control_tokens.guard_json(call.arguments if arguments is None else arguments),

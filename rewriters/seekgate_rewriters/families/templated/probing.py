@@ -34,7 +34,8 @@ def lists_tools(renderer: TemplateRenderer) -> bool:
 def call_shape(renderer: TemplateRenderer) -> CallShape:
     if _shows(replace(renderer, call_shape="object"), [QUESTION, CALL], _ARGUMENT):
         broken = replace_fields(TOOL_CALL, arguments='{"city": "Stub')
-        prints_text = _shows(renderer, [QUESTION, Message("assistant", calls=(broken,))], broken.arguments)
+        messages = [QUESTION, Message("assistant", calls=(broken,))]
+        prints_text = _shows(replace(renderer, call_shape="object_or_text"), messages, broken.arguments)
         return "object_or_text" if prints_text else "object"
     return "text" if _shows(replace(renderer, call_shape="text"), [QUESTION, CALL], _ARGUMENT) else "content"
 
@@ -103,6 +104,8 @@ def _needed_steps(renderer: TemplateRenderer) -> list[Step]:
 
     if not _shows(renderer, [SYSTEM], SYSTEM.text):
         needed.append(steps.ADD_USER)
+    elif not rendering(renderer, Conversation([])):
+        needed.append(steps.ADD_USER_IF_EMPTY)
     return needed
 
 

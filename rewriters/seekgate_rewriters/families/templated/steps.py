@@ -19,6 +19,11 @@ def _add_user(conversation: Conversation, _: Renderer) -> Conversation:
     return replace(conversation, messages=[*messages[:at], Message("user"), *messages[at:]])
 
 
+def _add_user_if_empty(conversation: Conversation, _: Renderer) -> Conversation:
+    """A request may hold nothing but the start of the answer."""
+    return conversation if conversation.messages else replace(conversation, messages=[Message("user")])
+
+
 def _stray_results_as_user_text(conversation: Conversation, _: Renderer) -> Conversation:
     strays = set()
     follows_call = False
@@ -117,6 +122,7 @@ def text_then_calls(message: Message) -> list[Message]:
 
 
 ADD_USER = Step("user_added", _add_user)
+ADD_USER_IF_EMPTY = Step("user_added", _add_user_if_empty)
 STRAY_RESULTS_AS_USER_TEXT = Step("result_as_user_text", _stray_results_as_user_text)
 RESULTS_AS_USER_TEXT = Step("result_as_user_text", _results_as_user_text)
 MATCH_RESULT_IDS = Step("call_ids_renumbered", _match_result_ids)
