@@ -68,7 +68,7 @@ class Checkpoint:
     def profile(self, name: str, output_grammar: str = "auto") -> Profile:
         """The named profile, with what this checkpoint adds to it."""
         if name == TEMPLATE:
-            renderer = load_template(self.folder, output_grammar, self.control_vocabulary(name))
+            renderer = load_template(self.tokenizer_file, output_grammar, self.control_vocabulary(name))
             return Profile(name=TEMPLATE, renderer=renderer, thinking="unknown", sampling=self._read_sampling())
         vision = read_vision(name, self._files.config)
         if vision and vision.marker not in self.control_vocabulary(name).tokens:

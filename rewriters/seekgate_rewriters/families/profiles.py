@@ -1,13 +1,12 @@
 """The registry of profiles: the prompt formats that are written out here, and `template` for all others."""
 
 from seekgate_rewriters.families.deepseek.detection import detect_revision, find_name_conflict, read_vision
-from seekgate_rewriters.families.deepseek.revisions import CALL_FORMATS, REVISIONS
+from seekgate_rewriters.families.deepseek.revisions import REVISIONS
 from seekgate_rewriters.families.dialects import DIALECTS
 from seekgate_rewriters.families.kimi import tiktoken as kimi
 from seekgate_rewriters.families.profile import Profile
 
 __all__ = [
-    "CALL_FORMATS",
     "OUTPUT_GRAMMARS",
     "PROFILES",
     "PROFILE_NAMES",

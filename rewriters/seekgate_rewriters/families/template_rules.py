@@ -4,11 +4,11 @@ from functools import cache
 from pathlib import Path
 
 from seekgate_rewriters.families.added_tokens import read_added_tokens
+from seekgate_rewriters.families.deepseek.revisions import CALL_FORMATS
 from seekgate_rewriters.families.dialects import DIALECTS
 from seekgate_rewriters.families.glm import template as glm
 from seekgate_rewriters.families.gpt_oss import template as gpt_oss
 from seekgate_rewriters.families.kimi import template as kimi
-from seekgate_rewriters.families.profiles import CALL_FORMATS
 from seekgate_rewriters.families.qwen import template as qwen
 from seekgate_rewriters.families.renderer import Renderer
 from seekgate_rewriters.families.templated.files import TemplateFiles, read_files
@@ -28,11 +28,10 @@ _RULES = {
 _GRAMMARS = {name: Grammar(dialect, _RULES.get(name, TemplateRules())) for name, dialect in DIALECTS.items()}
 
 
-def load_template(folder: Path, output_grammar: str, vocabulary: ControlVocabulary) -> Renderer:
-    """The renderer for a checkpoint's own template. `output_grammar` is `auto` or the name of a dialect."""
-    tokenizer_file = folder / "tokenizer.json"
-    added = read_added_tokens(tokenizer_file if tokenizer_file.is_file() else folder / "tiktoken.model")
-    files = read_files(folder, {token.id: token.content for token in added})
+def load_template(tokenizer_file: Path, output_grammar: str, vocabulary: ControlVocabulary) -> Renderer:
+    """The renderer for the template beside a tokenizer. `output_grammar` is `auto` or the name of a dialect."""
+    tokens_by_id = {token.id: token.content for token in read_added_tokens(tokenizer_file)}
+    files = read_files(tokenizer_file.parent, tokens_by_id)
     return _renderer_for(files, output_grammar, vocabulary)
 
 
