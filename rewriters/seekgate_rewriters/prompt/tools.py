@@ -25,7 +25,8 @@ class Toolset(msgspec.Struct, frozen=True):
 
 
 def choose_tools(declared: Sequence[Tool], loaded: Sequence[Tool], choice: ToolChoice, renderer: Renderer) -> Toolset:
-    if choice.mode == "none":
+    wants_tools = declared or loaded or choice.names or choice.mode == "required"
+    if choice.mode == "none" or not wants_tools:
         return Toolset((), {})
     available = [*declared, *dict.fromkeys(loaded)]
     if sum([len(tool.namespace_description) for tool in available]) > MAX_NAMESPACE_TEXT:
