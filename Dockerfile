@@ -1,12 +1,12 @@
 FROM python:3.13-slim-trixie AS build
 WORKDIR /src
 # The dependencies get a layer of their own, which outlives changes to the source. A read-only root cannot cache
-# bytecode, so it is compiled here, except for the large folders that the proxy has next to no use for.
+# bytecode, so it is compiled here, except for the libraries' own tests.
 COPY requirements-image.txt ./
 RUN python -m venv --without-pip /opt/seekgate \
  && python -m pip --python /opt/seekgate install --no-cache-dir --no-deps --no-compile --only-binary :all: \
     -r requirements-image.txt \
- && python -m compileall -q -x '/(transformers/models|tests)/' /opt/seekgate
+ && python -m compileall -q -x '/tests/' /opt/seekgate
 COPY pyproject.toml README.md LICENSE ./
 COPY rewriters rewriters
 COPY proxy proxy

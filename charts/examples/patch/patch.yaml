@@ -24,7 +24,7 @@ spec:
                     do sleep 1; done
       initContainers:
         - name: seekgate
-          image: seekgate:0.1.0  # EDIT: your build
+          image: seekgate:0.2.0  # EDIT: your build
           imagePullPolicy: IfNotPresent
           restartPolicy: Always
           args: [serve, --host=0.0.0.0, --port=8080, --metrics-port=9090]

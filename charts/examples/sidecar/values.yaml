@@ -25,7 +25,7 @@ engine:
 seekgate:
   image:
     repository: seekgate
-    tag: 0.1.0
+    tag: 0.2.0
   settings: {}
   clientKeys:
     existingSecret: ""
