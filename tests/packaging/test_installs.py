@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
@@ -45,12 +46,25 @@ async def test_the_wheel_installs_and_serves(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         folders = {name.split("/")[0] for name in archive.namelist() if ".dist-info/" not in name}
+        assert "seekgate/inspector/static/index.html" in archive.namelist()
     assert folders == {"seekgate", "seekgate_rewriters"}
     assert await demo_answer(wheel, tmp_path)
 
 
 async def test_a_git_url_installs_and_serves(tmp_path):
     assert await demo_answer(f"git+{REPOSITORY.as_uri()}", tmp_path)
+
+
+def test_the_lowest_allowed_versions_pass_the_tests(tmp_path):
+    python = tmp_path / "bin/python"
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text("utf-8"))["project"]
+    (tmp_path / "lowest.in").write_text("\n".join(project["dependencies"]))
+    run(sys.executable, "-m", "venv", tmp_path)
+    run(python, "-m", "pip", "install", "--quiet", "uv")
+    uv_pip = [python, "-m", "uv", "--quiet", "pip"]
+    run(*uv_pip, "compile", "--resolution=lowest-direct", "--no-deps", "lowest.in", "-o", "lowest.txt", cwd=tmp_path)
+    run(*uv_pip, "install", "--constraints=lowest.txt", f"{REPOSITORY}[test]", cwd=tmp_path)
+    run(python, "-m", "pytest", "--quiet", "--numprocesses=2", "tests/proxy", "tests/rewriters", cwd=REPOSITORY)
 
 
 def copy_from_context(name, destination):
