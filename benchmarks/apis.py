@@ -24,27 +24,37 @@ class Api:
     read_event: Callable[[Json], Pieces]
     read_whole: Callable[[Json], Pieces]
 
-    def body(self, conversation: Conversation, max_tokens: int, stream: bool) -> bytes:
+    def body(self, conversation: Conversation, max_tokens: int, stream: bool, extra: Json | None = None) -> bytes:
         fields = {"model": MODEL, **self.write(conversation), "stream": stream, self.limit_field: max_tokens}
-        return msgspec.json.encode(fields)
+        return msgspec.json.encode(fields | (extra or {}))
 
     def answer(self, raw: bytes, stream: bool) -> Answer:
         if not stream:
             return _join(self.read_whole(msgspec.json.decode(raw)))
-        events = (msgspec.json.decode(line[6:]) for line in raw.split(b"\n") if line.startswith(b"data: {"))
-        return _join(piece for event in events for piece in self.read_event(event))
+        return _join(piece for event in stream_events(raw) for piece in self.read_event(event))
+
+
+def stream_events(raw: bytes) -> Iterator[Json]:
+    lines = (line for line in raw.split(b"\n") if line.startswith(b"data: {"))
+    return (msgspec.json.decode(line.removeprefix(b"data: ")) for line in lines)
 
 
 def _join(pieces: Iterable[tuple[str, str | None]]) -> Answer:
     found: defaultdict[str, list[str]] = defaultdict(list)
     for field, text in pieces:
-        found[field].append(text or "")
-    reasoning, text, tool, arguments, finish = (
-        "".join(found[field]) for field in ("reasoning", "text", "tool", "arguments", "finish")
+        if text:
+            found[field].append(text)
+    joined = defaultdict(str, {field: "".join(texts) for field, texts in found.items()})
+    return Answer(
+        reasoning=joined["reasoning"],
+        # The peers leave the blank line before a call in the text.
+        text=joined["text"].rstrip(),
+        tool=joined["tool"],
+        arguments=json.loads(joined["arguments"] or "null"),
+        finished=joined["finish"] in ("tool_calls", "tool_use", "completed"),
+        call_id=joined["call_id"],
+        response_id=joined["response_id"],
     )
-    finished = finish in ("tool_calls", "tool_use", "completed")
-    # The peers leave the blank line before a call in the text.
-    return Answer(reasoning, text.rstrip(), tool, json.loads(arguments or "null"), finished)
 
 
 def _write_chat(conversation: Conversation) -> Json:
@@ -63,6 +73,7 @@ def _read_chat(reply: Json) -> Pieces:
         yield "text", message.get("content")
         yield "finish", choice.get("finish_reason")
         for call in message.get("tool_calls") or ():
+            yield "call_id", call.get("id")
             yield "tool", call["function"].get("name")
             yield "arguments", call["function"].get("arguments")
 
@@ -82,15 +93,25 @@ def _write_messages(conversation: Conversation) -> Json:
 
 def _messages_turn(message: Json) -> Json:
     if message["role"] == "tool":
-        result = {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
+        content = _with_images_as(_messages_image, message["content"])
+        result = {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": content}
         return {"role": "user", "content": [result]}
     blocks: list[Json] = [{"type": "text", "text": message["content"]}]
     if reasoning := message.get("reasoning_content"):
         blocks.insert(0, {"type": "thinking", "thinking": reasoning, "signature": "none"})
     for call in message.get("tool_calls", ()):
-        name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
-        blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": arguments})
+        arguments = json.loads(call["function"]["arguments"])
+        blocks.append({"type": "tool_use", "id": call["id"], "name": call["function"]["name"], "input": arguments})
     return {"role": message["role"], "content": blocks}
+
+
+def _with_images_as(write_image: Callable[[str], Json], content: str | list[Json]) -> str | list[Json]:
+    """A tool's result is text, or a list of images."""
+    return content if isinstance(content, str) else [write_image(part["image_url"]["url"]) for part in content]
+
+
+def _messages_image(url: str) -> Json:
+    return {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": url.partition(",")[2]}}
 
 
 def _read_messages_event(event: Json) -> Pieces:
@@ -106,7 +127,7 @@ def _read_messages_whole(reply: Json) -> Pieces:
 
 def _read_block(block: Json) -> Pieces:
     keys = {"reasoning": "thinking", "text": "text", "tool": "name", "arguments": "partial_json"}
-    return ((field, block.get(key)) for field, key in (keys | {"finish": "stop_reason"}).items())
+    return ((field, block.get(key)) for field, key in (keys | {"call_id": "id", "finish": "stop_reason"}).items())
 
 
 def _write_responses(conversation: Conversation) -> Json:
@@ -118,7 +139,8 @@ def _write_responses(conversation: Conversation) -> Json:
 
 def _responses_items(message: Json) -> Iterator[Json]:
     if message["role"] == "tool":
-        yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}
+        output = _with_images_as(lambda url: {"type": "input_image", "image_url": url}, message["content"])
+        yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": output}
         return
     if reasoning := message.get("reasoning_content"):
         yield {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": reasoning}]}
@@ -136,8 +158,10 @@ def _read_responses_event(event: Json) -> Pieces:
         case [kind, "delta"]:
             yield _RESPONSES_FIELDS[kind], event["delta"]
         case ["output_item", "added"]:
+            yield "call_id", event["item"].get("call_id")
             yield "tool", event["item"].get("name")
         case ["completed"]:
+            yield "response_id", event["response"]["id"]
             yield "finish", event["response"]["status"]
 
 

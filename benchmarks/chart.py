@@ -4,8 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
-_WIDTH, _LEFT, _RIGHT, _TOP, _ROW, _BAR = 720, 250, 640, 62, 44, 22
-_INK, _MUTED, _AHEAD, _BEHIND = "#1f2328", "#656d76", "#3b63e0", "#c9662b"
+_WIDTH = 720
+_LEFT = 250
+_RIGHT = 640
+_TOP = 62
+_ROW = 44
+_BAR = 22
+_INK = "#1f2328"
+_MUTED = "#656d76"
+_AHEAD = "#3b63e0"
+_BEHIND = "#c9662b"
 
 
 @dataclass(frozen=True)
@@ -17,7 +25,8 @@ class Bar:
 
 def draw(title: str, hint: str, bars: Sequence[Bar]) -> str:
     scale = (_RIGHT - _LEFT) / max(1, *(bar.ratio for bar in bars))
-    bottom, parity = _TOP + _ROW * len(bars), _LEFT + scale
+    bottom = _TOP + _ROW * len(bars)
+    parity = _LEFT + scale
     height = bottom + 34
     shapes = [
         # Its own background keeps it legible on a dark page.
@@ -26,7 +35,9 @@ def draw(title: str, hint: str, bars: Sequence[Bar]) -> str:
         _text(_WIDTH - 24, 36, hint, 12, _MUTED, anchor="end"),
     ]
     for at, bar in enumerate(bars):
-        top, length, fill = _TOP + _ROW * at, bar.ratio * scale, _AHEAD if bar.ratio >= 1 else _BEHIND
+        top = _TOP + _ROW * at
+        length = bar.ratio * scale
+        fill = _AHEAD if bar.ratio >= 1 else _BEHIND
         shapes += [
             _text(24, top + 15, bar.label, 14),
             _text(24, top + 31, bar.detail, 11, _MUTED),

@@ -3,29 +3,83 @@
 import asyncio
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import aiohttp
+import msgspec
 import psutil
 
-from benchmarks.answers import Recital, WrongAnswerError
-from benchmarks.routes import CHAT_STREAM, Generate, Route
-from benchmarks.workloads import Conversation, question
+from benchmarks.answers import WrongAnswerError
+from benchmarks.apis import CHAT, stream_events
+from benchmarks.processes import cpu_seconds, with_children
+from benchmarks.routes import CHAT_STREAM, Route
+from benchmarks.workloads import Conversation, Json
 
-TICKER = Recital(6000, 0, 0, interval=0.002)
-"""The recital of the streams whose pauses are watched."""
 
-
-class _Piece(NamedTuple):
+class Read(NamedTuple):
     time: float
     data: bytes
 
 
-def _joined(pieces: list[_Piece]) -> bytes:
-    return b"".join(piece.data for piece in pieces)
+class Arrival(NamedTuple):
+    time: float
+    characters: int
+    """Of reasoning, so far."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A reply's body as it came in, with the time of each read."""
+
+    sent_at: float
+    reads: list[Read]
+
+    @property
+    def body(self) -> bytes:
+        return b"".join(read.data for read in self.reads)
+
+    @property
+    def ended_at(self) -> float:
+        return self.reads[-1].time
+
+    @property
+    def latency_ms(self) -> float:
+        return (self.ended_at - self.sent_at) * 1e3
+
+    def reasoning_arrivals(self) -> list[Arrival]:
+        """The reads of a Chat Completions stream that brought reasoning."""
+        arrivals = []
+        characters = 0
+        unfinished_line = b""
+        for read in self.reads:
+            lines, _, unfinished_line = (unfinished_line + read.data).rpartition(b"\n")
+            parts = (part for event in stream_events(lines) for part in CHAT.read_event(event))
+            if added := sum(len(text) for field, text in parts if field == "reasoning" and text):
+                characters += added
+                arrivals.append(Arrival(read.time, characters))
+        return arrivals
+
+
+async def post(
+    session: aiohttp.ClientSession, path: str, body: bytes, read_after: Callable[[], Awaitable[object]] | None = None
+) -> Reply:
+    """With `read_after`, the reply waits in the kernel's buffers until then, which costs this process nothing."""
+    reply = Reply(time.perf_counter(), [])
+    async with session.post(path, data=body, headers={"content-type": "application/json"}) as response:
+        if response.status in (404, 503):
+            response.raise_for_status()  # as a front end answers until it has found its engine
+        if read_after and response.connection:
+            transport = response.connection.transport
+            transport.pause_reading()
+            await read_after()
+            transport.resume_reading()
+        async for data in response.content.iter_any():
+            reply.reads.append(Read(time.perf_counter(), data))
+    if not response.ok:
+        raise WrongAnswerError(f"status {response.status}: {reply.body!r}")
+    return reply
 
 
 @dataclass(frozen=True)
@@ -38,9 +92,14 @@ class Cost:
 
 @dataclass
 class Client:
+    """A running front end and its scripted engine, as a benchmark sees them."""
+
     session: aiohttp.ClientSession
     process: psutil.Process
-    profile: str
+    engine_session: aiohttp.ClientSession
+    engine_process: psutil.Process
+    model: str
+    ports: dict[str, str]
     start_up_seconds: float = 0
 
     async def cost(
@@ -48,66 +107,29 @@ class Client:
     ) -> Cost:
         # Writing bodies and checking replies would compete with the front end, so both stay outside the timed part.
         waiting = iter([(conversation, route.body(conversation)) for conversation in conversations])
-        replies = []
+        answered = []
 
         async def send_in_turn() -> None:
             for conversation, body in waiting:
-                replies.append((conversation, await self._post(route.path, body)))
+                answered.append((conversation, await post(self.session, route.path, body)))
 
-        before = self._cpu_seconds()
+        before = self.cpu_seconds()
         await asyncio.gather(*(send_in_turn() for _ in range(concurrency)))
-        spent = self._cpu_seconds() - before
-        for conversation, pieces in replies:
-            route.check(_joined(pieces), conversation, self.profile)
-        latency = statistics.median(pieces[-1].time - pieces[0].time for _, pieces in replies)
-        return Cost(spent / len(replies) * 1e3, latency * 1e3)
+        spent = self.cpu_seconds() - before
+        for conversation, reply in answered:
+            route.check(reply.body, conversation, self.model)
+        return Cost(spent / len(answered) * 1e3, statistics.median(reply.latency_ms for _, reply in answered))
 
-    async def longest_pause_ms(self, conversation: Conversation) -> float:
-        """The longest silence in the reasoning of four other streams, while this request is being served."""
-        ticker, small, body = Generate(recital=TICKER), question(0), CHAT_STREAM.body(conversation)
-        streams: list[list[_Piece]] = []
+    async def last_sent(self, kind: str = "generation") -> bytes:
+        """The body of the last `generation` request, or export of `spans`, that the scripted engine got."""
+        async with self.engine_session.get(f"/last/{kind}", raise_for_status=True) as response:
+            return await response.read()
 
-        async def intrude() -> list[_Piece]:
-            await asyncio.sleep(0.1)
-            return await self._post(CHAT_STREAM.path, body)
-
-        async def watch() -> None:
-            while not intruder.done():
-                streams.append(await self._post(ticker.path, ticker.body(small)))
-
-        intruder = asyncio.create_task(intrude())
-        await asyncio.gather(*(watch() for _ in range(4)))
-        reply = await intruder
-        CHAT_STREAM.check(_joined(reply), conversation, self.profile)
-        for stream in streams:
-            ticker.check(_joined(stream), small, self.profile)
-        # The markup after the reasoning is silent by nature, for as many tokens as a tag has.
-        return 1e3 * max(
-            after.time - before.time
-            for stream in streams
-            for before, after in pairwise(stream)
-            if b"reasoning_content" in after.data and after.time > reply[0].time and before.time < reply[-1].time + 0.05
-        )
+    async def last_engine_request(self) -> Json:
+        return msgspec.json.decode(await self.last_sent())
 
     def resident_mb(self) -> float:
-        return float(sum(member.memory_info().rss for member in family(self.process)) / 1e6)
+        return float(sum(member.memory_info().rss for member in with_children(self.process)) / 1e6)
 
-    async def _post(self, path: str, body: bytes) -> list[_Piece]:
-        """The reply as it came, after an empty piece for the time at which the request left."""
-        pieces = [_Piece(time.perf_counter(), b"")]
-        async with self.session.post(path, data=body, headers={"content-type": "application/json"}) as response:
-            if response.status in (404, 503):
-                response.raise_for_status()  # as a front end answers until it has found its engine
-            async for piece in response.content.iter_any():
-                pieces.append(_Piece(time.perf_counter(), piece))
-        if not response.ok:
-            raise WrongAnswerError(f"status {response.status}: {_joined(pieces)!r}")
-        return pieces
-
-    def _cpu_seconds(self) -> float:
-        """From each process's CPU clock, which is finer than the 10 ms of /proc. The id is clock_getcpuclockid's."""
-        return sum(time.clock_gettime(~member.pid << 3 | 2) for member in family(self.process))
-
-
-def family(process: psutil.Process) -> list[psutil.Process]:
-    return [process, *process.children(recursive=True)]
+    def cpu_seconds(self) -> float:
+        return cpu_seconds(*with_children(self.process))

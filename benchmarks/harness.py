@@ -1,142 +1,108 @@
 """Starts a front end and its scripted engine, afresh for each measurement."""
 
-import asyncio
 import contextlib
 import json
-import os
 import shlex
 import shutil
-import socket
 import sys
-import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import aiohttp
-import psutil
 from tokenizers.decoders import DecodeStream
 
 from benchmarks import engine
-from benchmarks.answers import SHORT, Recital
+from benchmarks.answers import SHORT, Script
 from benchmarks.apis import MODEL
-from benchmarks.client import Client, family
-from benchmarks.texts import V4
+from benchmarks.client import Client
+from benchmarks.models import DEEPSEEK_MARKUPS, V4, checkpoint_of, tokenizer_of
+from benchmarks.processes import free_ports, require_alive, running, scratch_folder
 from benchmarks.workloads import question
-from tests.support.checkpoints import checkpoint, reference_tokenizer
-
-ROOT = Path(__file__).parent.parent
-_START_UP_LIMIT = 60
+from tests.support.checkpoints import vision_checkpoint
+from tests.support.proxy import eventually
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FrontEnd:
+    """What is measured. Its commands may hold {python}, {model}, {port}, {spare_port} and {engine_port}."""
+
     command: str
-    """With {python}, {model}, {port}, {spare_port} and {engine_port}."""
-    protocol: str = "http"
+    protocol: str = "completions"
+    """One of `engine.PROTOCOLS`."""
     python: str = sys.executable
-    profile: str = V4
-    """Decides the tokenizer, and the markup that the engine writes."""
-    template: Path | None = None
+    model: str = V4
+    """One of `models.MARKUPS`."""
+    has_vision: bool = False
+    other_commands: Sequence[str] = ()
+    """Servers that it needs. Their time is not counted."""
 
 
-def seekgate(program: str, profile: str = V4, template: Path | None = None) -> FrontEnd:
-    flags = "--backend http://127.0.0.1:{engine_port} --tokenizer {model} --port {port} --profile "
-    flags += "template --output-grammar v4" if template else profile
-    return FrontEnd(f"{program} serve {flags}", profile=profile, template=template)
+def seekgate(program: str, model: str = V4) -> FrontEnd:
+    command = program + " serve --backend http://127.0.0.1:{engine_port} --tokenizer {model} --port {port}"
+    profile = model if model in DEEPSEEK_MARKUPS else "template"
+    return FrontEnd(command=f"{command} --profile {profile}", model=model)
 
 
 @contextlib.asynccontextmanager
-async def serving(front_end: FrontEnd, *recitals: Recital) -> AsyncIterator[Client]:
+async def serving(front_end: FrontEnd, *scripts: Script) -> AsyncIterator[Client]:
     """A client of the front end, once that has given its first right answer."""
-    with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    async with contextlib.AsyncExitStack() as stack:
+        scratch = stack.enter_context(scratch_folder())
         _write_model(scratch / MODEL, front_end)
-        _write_script(scratch / engine.SCRIPT_FILE, [SHORT, *recitals], front_end.profile)
-        names = _free_ports("port", "spare_port", "engine_port")
-        names |= {"python": shlex.quote(front_end.python), "model": shlex.quote(str(scratch / MODEL))}
-        stack.enter_context(_showing_log_on_failure(scratch / "log"))
+        _write_scripts(scratch / engine.SCRIPTS_FILE, [SHORT, *scripts], front_end.model)
+        ports = free_ports("port", "spare_port", "engine_port")
+        names = ports | {"python": shlex.quote(front_end.python), "model": shlex.quote(str(scratch / MODEL))}
 
+        for command in front_end.other_commands:
+            stack.enter_context(running(command.format(**names), scratch))
         engine_command = f"{{python}} -m benchmarks.engine {front_end.protocol} {{model}} {{engine_port}}"
-        stack.enter_context(_running(engine_command.format(**names), scratch))
-        async with asyncio.timeout(_START_UP_LIMIT):
-            while not (scratch / engine.READY_FILE).exists():
-                await asyncio.sleep(0.02)
+        engine_process = stack.enter_context(running(engine_command.format(**names), scratch))
+        await eventually((scratch / engine.READY_FILE).exists)
 
         started = time.perf_counter()
-        process = stack.enter_context(_running(front_end.command.format(**names), scratch))
-        url, connector = f"http://127.0.0.1:{names['port']}", aiohttp.TCPConnector(limit=0)
-        async with aiohttp.ClientSession(url, connector=connector) as session:
-            client = Client(session, process, front_end.profile)
-            await _wait_for_first_answer(client)
-            client.start_up_seconds = time.perf_counter() - started
-            yield client
+        client = Client(
+            process=stack.enter_context(running(front_end.command.format(**names), scratch)),
+            session=await stack.enter_async_context(_session(ports["port"])),
+            engine_process=engine_process,
+            engine_session=await stack.enter_async_context(_session(ports["engine_port"])),
+            model=front_end.model,
+            ports=ports,
+        )
+        await eventually(lambda: _answers(client))
+        client.start_up_seconds = time.perf_counter() - started
+        yield client
 
 
-async def _wait_for_first_answer(client: Client) -> None:
-    async with asyncio.timeout(_START_UP_LIMIT):
-        while client.process.status() != psutil.STATUS_ZOMBIE:
-            with contextlib.suppress(aiohttp.ClientError):
-                await client.cost([question(0)])
-                return
-            await asyncio.sleep(0.05)
-    raise RuntimeError("the front end exited")
+def _session(port: str) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(f"http://127.0.0.1:{port}", connector=aiohttp.TCPConnector(limit=0))
+
+
+async def _answers(client: Client) -> bool:
+    require_alive(client.process)
+    with contextlib.suppress(aiohttp.ClientError):
+        await client.cost([question(0)])
+        return True
+    return False
 
 
 def _write_model(folder: Path, front_end: FrontEnd) -> None:
-    shutil.copytree(checkpoint(front_end.profile), folder)
-    config = {"max_position_embeddings": engine.CONTEXT, "bos_token_id": 0, "eos_token_id": engine.EOS}
-    (folder / "config.json").write_text(json.dumps(engine.ARCHITECTURE | config))
-    if front_end.template:
-        shutil.copy(front_end.template, folder / "chat_template.jinja")
+    model = front_end.model
+    shutil.copytree(vision_checkpoint(model) if front_end.has_vision else checkpoint_of(model), folder)
+    config_file = folder / "config.json"
+    if not config_file.exists():
+        config = {"max_position_embeddings": engine.CONTEXT, "bos_token_id": 0, "eos_token_id": engine.EOS}
+        config_file.write_text(json.dumps(engine.ARCHITECTURE | config))
 
 
-def _write_script(file: Path, recitals: Sequence[Recital], profile: str) -> None:
-    tokenizer, script = reference_tokenizer(profile), {}
-    for recital in recitals:
-        ids, size, decoder = recital.ids(profile), recital.tokens_per_event, DecodeStream(skip_special_tokens=False)
-        batches = (ids[start : start + size] for start in range(0, len(ids), size))
-        script[recital.max_tokens] = recital.interval, [(ids, decoder.step(tokenizer, ids) or "") for ids in batches]
-    file.write_text(json.dumps(script))
-
-
-def _free_ports(*names: str) -> dict[str, str]:
-    with contextlib.ExitStack() as stack:
-        servers = {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for name in names}
-        return {name: str(server.getsockname()[1]) for name, server in servers.items()}
-
-
-@contextlib.contextmanager
-def _running(command: str, scratch: Path) -> Iterator[psutil.Process]:
-    environment = {
-        "PATH": os.environ["PATH"],
-        "HOME": str(scratch),
-        "TMPDIR": str(scratch),
-        "PYTHONPATH": str(ROOT),
-        "HF_HUB_OFFLINE": "1",
-        "DYN_FILE_KV": str(scratch / "discovery"),
-        "DYN_LOG": "warn",
-        "DYN_TCP_RPC_HOST": "127.0.0.1",
-        "DYN_TCP_RESPONSE_STREAM_HOST": "127.0.0.1",
-    }
-    with (scratch / "log").open("a") as log:
-        process = psutil.Popen(shlex.split(command), env=environment, stdout=log, stderr=log)
-    try:
-        yield process
-    finally:
-        members = family(process)
-        # The innermost process goes first and gently, so that a profiler around it can write its file.
-        members[-1].terminate()
-        for survivor in psutil.wait_procs(members, timeout=5)[1]:
-            survivor.kill()
-        process.wait()
-
-
-@contextlib.contextmanager
-def _showing_log_on_failure(log: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        error.add_note(f"The end of the log:\n{log.read_text(errors='replace')[-3000:]}")
-        raise
+def _write_scripts(file: Path, scripts: Sequence[Script], model: str) -> None:
+    tokenizer = tokenizer_of(model)
+    written = {}
+    for script in scripts:
+        decoder = DecodeStream(skip_special_tokens=False)
+        tokens = [(token, decoder.step(tokenizer, token) or "") for token in script.ids(model)]
+        size = script.tokens_per_event
+        events = [tokens[start : start + size] for start in range(0, len(tokens), size)]
+        written[script.max_tokens] = {"interval": script.interval, "events": events}
+    file.write_text(json.dumps(written))

@@ -9,6 +9,15 @@ from benchmarks.workloads import Conversation, agent, question
 
 SEED = 1000
 
+TURN = "Next turn, ms"
+TURN_LATENCY = "Its latency, ms"
+COLD = "New conversation, ms"
+SMALL = "Small request, µs"
+TOKEN = "Streamed token, µs"
+MEMORY = "Memory, MB"
+
+_TOKENS_A_SECOND = 5000
+
 
 @dataclass(frozen=True)
 class Sessions:
@@ -36,6 +45,7 @@ async def small_us(client: Client, route: Route = CHAT_STREAM, requests: int = 2
 
 
 async def token_us(client: Client, route: Generate) -> float:
-    """With 100 streams at once."""
-    cost = await client.cost([question(SEED - at) for at in range(100)], route, concurrency=100)
-    return cost.cpu_ms * 1e3 / len(route.recital.ids(client.profile))
+    """With as many streams at once as make 5,000 tokens a second."""
+    streams = round(_TOKENS_A_SECOND * route.script.interval)
+    cost = await client.cost([question(SEED - at) for at in range(streams)], route, concurrency=streams)
+    return cost.cpu_ms * 1e3 / len(route.script.ids(client.model))

@@ -1,67 +1,72 @@
 """The same work on seekgate, Dynamo and SMG. The peers have their tokenizer caches on, and Dynamo uses fastokens."""
 
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from benchmarks import measures
-from benchmarks.answers import Recital
+from benchmarks.answers import Script
+from benchmarks.capacity import capacity
 from benchmarks.chart import Bar, draw
-from benchmarks.harness import ROOT, FrontEnd, seekgate, serving
+from benchmarks.harness import FrontEnd, seekgate, serving
+from benchmarks.processes import TOOLS
+from benchmarks.report import Report
 from benchmarks.routes import Generate
-from benchmarks.tables import Figures, markdown, medians, number
+from benchmarks.tables import Figures, choose_rows, markdown, medians, number
 
-_LONG = Recital(500, 500, 500)
-_PYTHON = str(ROOT / ".tools/peers/bin/python")
+_RACE = "The race"
+_CAPACITY = "What one core can carry"
+_LONG = Script(reasoning=500, text=500, argument=500)
+_PYTHON = str(TOOLS / "peers/bin/python")
 _CACHE_BYTES = 256 << 20
 _PEERS = {
     "Dynamo": FrontEnd(
-        f"env DYN_TOKENIZER_CACHE=1 DYN_TOKENIZER_CACHE_BYTES={_CACHE_BYTES} {{python}} -m dynamo.frontend"
+        command=f"env DYN_TOKENIZER_CACHE=1 DYN_TOKENIZER_CACHE_BYTES={_CACHE_BYTES} {{python}} -m dynamo.frontend"
         " --discovery-backend file --http-host 127.0.0.1 --http-port {port} --tokenizer fastokens",
-        "dynamo",
-        _PYTHON,
+        protocol="dynamo",
+        python=_PYTHON,
     ),
     "SMG": FrontEnd(
-        "{python} -m smg launch --host 127.0.0.1 --port {port} --prometheus-host 127.0.0.1"
+        command="{python} -m smg launch --host 127.0.0.1 --port {port} --prometheus-host 127.0.0.1"
         " --prometheus-port {spare_port} --worker-urls grpc://127.0.0.1:{engine_port} --model-path {model}"
         " --policy round_robin --log-level warn --tool-call-parser deepseek_v4 --reasoning-parser deepseek_v4"
         f" --tokenizer-cache-enable-l1 --tokenizer-cache-l1-max-memory {_CACHE_BYTES}",
-        "grpc",
-        _PYTHON,
+        protocol="grpc",
+        python=_PYTHON,
     ),
 }
-_LABELS = {
-    "turn_ms": ("Next turn, 120k tokens", "ms of CPU"),
-    "turn_latency_ms": ("Latency of that turn", "ms"),
-    "cold_ms": ("New conversation", "ms of CPU"),
-    "small_us": ("Small request", "µs of CPU"),
-    "token_us": ("Streamed token", "µs of CPU"),
-    "rss_mb": ("Resident memory", "MB"),
-}
 
 
-async def race(program: str, rounds: int, chart: Path | None) -> None:
+async def race(program: str, rounds: int, only: Sequence[str], report: Report) -> None:
     entrants = _PEERS | {"seekgate": seekgate(program)}
-    rows = await medians({name: partial(_measure, entrant) for name, entrant in entrants.items()}, rounds)
-    lead, bars = {}, []
-    for figure, ours in rows["seekgate"].items():
-        best, peer = min((rows[name][figure], name) for name in _PEERS)
-        label, unit = _LABELS[figure]
-        lead[figure] = best / ours
-        bars.append(Bar(label, f"{number(ours)} {unit}; {peer} {number(best)}", best / ours))
-    note = f"Tuned peers, the same requests and the same scripted engine. Rounds: {rounds}; medians."
-    print(markdown("Race", note, rows | {"best peer / seekgate": lead}), flush=True)
-    if chart:
-        chart.write_text(draw("Best tuned peer ÷ seekgate", "Longer is better", bars), "utf-8")
+    chosen = choose_rows({_RACE: entrants, _CAPACITY: entrants}, only)
+    if racing := chosen.get(_RACE):
+        rows = await medians({name: partial(_measure, entrants[name]) for name in racing}, rounds)
+        if len(rows) == len(entrants):
+            bars = {heading: _lead(heading, rows) for heading in rows["seekgate"]}
+            leads = {heading: f"{bar.ratio:.2f}x" for heading, bar in bars.items()}
+            rows |= {"Best peer ÷ seekgate": leads}
+            report.add_chart(draw("Best tuned peer ÷ seekgate", "Longer is better", list(bars.values())))
+        report.add_table(_RACE, markdown("Front end", rows))
+    if carrying := chosen.get(_CAPACITY):
+        report.add_table(_CAPACITY, markdown("Front end", {name: await capacity(entrants[name]) for name in carrying}))
+
+
+def _lead(heading: str, rows: dict[str, Figures]) -> Bar:
+    label, unit = heading.split(", ")
+    peer = min(_PEERS, key=lambda name: rows[name][heading])
+    ours = rows["seekgate"][heading]
+    theirs = rows[peer][heading]
+    return Bar(label, f"{number(ours)} {unit}; {peer} {number(theirs)}", theirs / ours)
 
 
 async def _measure(front_end: FrontEnd) -> Figures:
     async with serving(front_end, _LONG) as client:
         agents = await measures.agent_sessions(client)
         return {
-            "turn_ms": agents.turn.cpu_ms,
-            "turn_latency_ms": agents.turn.latency_ms,
-            "cold_ms": agents.cold.cpu_ms,
-            "small_us": await measures.small_us(client),
-            "token_us": await measures.token_us(client, Generate(recital=_LONG)),
-            "rss_mb": client.resident_mb(),
+            measures.TURN: agents.turn.cpu_ms,
+            measures.TURN_LATENCY: agents.turn.latency_ms,
+            measures.COLD: agents.cold.cpu_ms,
+            measures.SMALL: await measures.small_us(client),
+            measures.TOKEN: await measures.token_us(client, Generate(script=_LONG)),
+            measures.MEMORY: client.resident_mb(),
         }

@@ -1,4 +1,4 @@
-"""Seeded text of four kinds.
+"""Seeded text of several kinds.
 
 Tokenizers remember the words they have seen, so a repeated paragraph would flatter them. Prose is drawn afresh from
 tens of thousands of words, at Zipf's frequencies.
@@ -13,9 +13,7 @@ from itertools import accumulate
 from pathlib import Path
 from random import Random
 
-from tests.support.checkpoints import reference_tokenizer
-
-V4 = "v4-0731"
+from benchmarks.models import V4, tokenizer_of
 
 Text = Callable[[Random, int], str]
 """Gives that many characters."""
@@ -37,6 +35,11 @@ def english(rng: Random, size: int) -> str:
     return _fill(size, sentence)
 
 
+def plain_words(rng: Random, size: int) -> str:
+    """With nothing that could begin a marker, so no parser has to hold a token back."""
+    return _fill(size, lambda: " ".join(_draw(rng, " [a-z]+", 10)) + " ").strip()
+
+
 def chinese(rng: Random, size: int) -> str:
     return _fill(size, lambda: "".join(_draw(rng, "[一-鿿]+", rng.randint(3, 10))) + rng.choice("，，，。。\n"))
 
@@ -56,14 +59,15 @@ def records(rng: Random, size: int) -> str:
 def characters_per_token(text: Text) -> float:
     rng = Random(0)
     sample = "".join(text(rng, 2000) for _ in range(100))
-    return len(sample) / len(reference_tokenizer(V4).encode(sample))
+    return len(sample) / len(tokenizer_of(V4).encode(sample))
 
 
 _ENGLISH_ENDS = (". ", ". ", ", ", "? ", ".\n\n")
 
 
 def _fill(size: int, make_piece: Callable[[], str]) -> str:
-    pieces, length = [], 0
+    pieces = []
+    length = 0
     while length < size:
         pieces.append(make_piece())
         length += len(pieces[-1])
@@ -78,7 +82,7 @@ def _draw(rng: Random, pattern: str, count: int) -> list[str]:
 @cache
 def _lexicon(pattern: str) -> tuple[list[str], list[float]]:
     """The vocabulary's words that fit, and their cumulative weights. A lower id is a commoner word."""
-    tokenizer = reference_tokenizer(V4)
+    tokenizer = tokenizer_of(V4)
     tokens = (tokenizer.decode([token]) for token in range(tokenizer.get_vocab_size()))
     words = [token.strip() for token in tokens if re.fullmatch(pattern, token)]
     return words, list(accumulate(1 / (rank + 10) for rank in range(len(words))))

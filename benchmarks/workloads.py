@@ -1,10 +1,14 @@
 """Seeded conversations, in the shape of Chat Completions."""
 
+import base64
+import io
 import json
 from dataclasses import dataclass, field, replace
 from functools import cache
 from random import Random
 from typing import Any
+
+from PIL import Image
 
 from benchmarks.texts import Text, characters_per_token, code
 
@@ -37,17 +41,48 @@ class Conversation:
         """As it stood that many turns ago."""
         return replace(self, messages=self.messages[: len(self.messages) - 2 * turns])
 
+    def with_strict_tools(self) -> "Conversation":
+        strict = [
+            function | {"strict": True, "parameters": function["parameters"] | {"additionalProperties": False}}
+            for function in self.functions
+        ]
+        return replace(self, functions=strict)
+
 
 def agent(seed: int, turns: int, tools: int = 24) -> Conversation:
     """A coding agent after that many tool calls. 90 turns are about 120k tokens."""
     rng = Random(seed)
     messages = [{"role": "system", "content": code(Random(1), 12000)}, _user(code(rng, 400))]
     for turn in range(turns):
-        name, arguments = f"tool_{rng.randrange(tools)}", {"p0": code(rng, 60), "p1": code(rng, 200)}
-        call, result = _tool_turn(f"call_{seed}_{turn}", name, arguments)
+        name = f"tool_{rng.randrange(tools)}"
+        arguments = {"p0": code(rng, 60), "p1": code(rng, 200)}
+        call, result = tool_turn(f"call_{seed}_{turn}", name, arguments)
         messages.append(call | {"content": code(rng, 120), "reasoning_content": code(rng, 500)})
-        messages.append(result | {"content": code(rng, rng.choice([200, 1000, 3000, 9000]))})
+        messages.append(result | {"content": tool_output(rng)})
     return Conversation(messages, functions(tools))
+
+
+def tool_output(rng: Random) -> str:
+    return code(rng, rng.choice([200, 1000, 3000, 9000]))
+
+
+def with_screenshots(screenshots: int, later_turns: int) -> Conversation:
+    """An agent whose first tool results are screenshots of 1 MB."""
+    conversation = agent(0, screenshots + later_turns)
+    results = [message for message in conversation.messages if message["role"] == "tool"]
+    for seed, result in enumerate(results[:screenshots]):
+        result["content"] = [{"type": "image_url", "image_url": {"url": _screenshot(seed)}}]
+    return conversation
+
+
+@cache
+def _screenshot(seed: int) -> str:
+    """A band of noise, which cannot be compressed, gives the file its size."""
+    image = Image.new("RGB", (1920, 1080))
+    image.paste(Image.frombytes("RGB", (1920, 170), Random(seed).randbytes(1920 * 170 * 3)))
+    file = io.BytesIO()
+    image.save(file, "PNG", compress_level=1)
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def question(seed: int) -> Conversation:
@@ -57,7 +92,8 @@ def question(seed: int) -> Conversation:
 
 def dialogue(seed: int, tokens: int, text: Text = code, short_turns: int = 0) -> Conversation:
     """About that many tokens in messages of at most 1,000, then the short turns."""
-    rng, count = Random(seed), tokens // 1000 | 1
+    rng = Random(seed)
+    count = tokens // 1000 | 1  # odd, so that the user speaks last
     sizes = [int(tokens / count * characters_per_token(text))] * count + [100] * 2 * short_turns
     return alternating([text(rng, size) for size in sizes])
 
@@ -73,7 +109,7 @@ def as_one_message(conversation: Conversation) -> Conversation:
 
 def after_long_call(seed: int, size: int) -> Conversation:
     """A history that holds one tool argument of that many characters."""
-    return Conversation([_user("Write the file."), *_tool_turn("call_0", "tool_0", {"p0": code(Random(seed), size)})])
+    return Conversation([_user("Write the file."), *tool_turn("call_0", "tool_0", {"p0": code(Random(seed), size)})])
 
 
 def with_huge_schema(properties: int) -> Conversation:
@@ -90,7 +126,7 @@ def _user(content: str) -> Json:
     return {"role": "user", "content": content}
 
 
-def _tool_turn(call_id: str, name: str, arguments: Json) -> tuple[Json, Json]:
+def tool_turn(call_id: str, name: str, arguments: Json) -> tuple[Json, Json]:
     call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
     result = {"role": "tool", "tool_call_id": call_id, "content": "Done."}
     return {"role": "assistant", "content": "", "tool_calls": [call]}, result
