@@ -19,6 +19,11 @@ def check(got: object, expected: object) -> None:
         raise WrongAnswerError(f"got {str(got)[:2000]}, expected {str(expected)[:2000]}")
 
 
+def require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise WrongAnswerError(problem)
+
+
 @dataclass(frozen=True)
 class Answer:
     """A reply as a client sees it, on any API."""

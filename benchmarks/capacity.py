@@ -90,7 +90,7 @@ async def _bisect(client: Client) -> list[_Trial]:
     trials = []
     for _ in range(_TRIALS):
         trial = await _run_trial(client, streams=round(math.sqrt(low * high)))
-        print(trial, file=sys.stderr)
+        print(f"{trial.streams} streams: {trial.delay * 1e3:.0f} ms late", file=sys.stderr)
         trials.append(trial)
         if trial.delay < _ALLOWED_DELAY:
             low = trial.streams

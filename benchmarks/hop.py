@@ -14,7 +14,7 @@ import aiohttp
 import psutil
 
 from benchmarks import workloads
-from benchmarks.answers import Answer, WrongAnswerError, check
+from benchmarks.answers import Answer, check, require
 from benchmarks.apis import CHAT, MODEL, stream_events
 from benchmarks.client import Reply, post
 from benchmarks.processes import TOOLS, cpu_seconds, free_ports, require_alive, running, scratch_folder
@@ -135,8 +135,8 @@ async def _first_token_waits(vllm: _Server, proxy: _Server) -> Figures:
 
 def _first_token_ms(reply: Reply) -> float:
     usage = _usage(reply)
-    if usage["prompt_tokens_details"]["cached_tokens"] < 0.99 * usage["prompt_tokens"]:
-        raise WrongAnswerError(f"the prompt was not in the engine's cache: {usage}")
+    cached = usage["prompt_tokens_details"]["cached_tokens"]
+    require(cached > 0.99 * usage["prompt_tokens"], f"the prompt was not in the engine's cache: {usage}")
     _check_cut_short(reply, tiny_model.FINAL_REASONING)
     return (reply.reasoning_arrivals()[0].time - reply.sent_at) * 1e3
 

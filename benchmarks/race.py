@@ -44,7 +44,7 @@ async def race(program: str, rounds: int, only: Sequence[str], report: Report) -
         if len(rows) == len(entrants):
             bars = {heading: _lead(heading, rows) for heading in rows["seekgate"]}
             leads = {heading: f"{bar.ratio:.2f}x" for heading, bar in bars.items()}
-            rows |= {"Best peer ÷ seekgate": leads}
+            rows["Best peer ÷ seekgate"] = leads
             report.add_chart(draw("Best tuned peer ÷ seekgate", "Longer is better", list(bars.values())))
         report.add_table(_RACE, markdown("Front end", rows))
     if carrying := chosen.get(_CAPACITY):

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import msgspec
 
-from benchmarks.answers import SHORT, Script, WrongAnswerError, check
+from benchmarks.answers import SHORT, Script, check, require
 from benchmarks.apis import CHAT, RESPONSES, Api
 from benchmarks.engine import ALTERNATIVES
 from benchmarks.models import V4, tokenizer_of
@@ -49,8 +49,8 @@ class Generate:
 
     def check(self, raw: bytes, conversation: Conversation, model: str) -> None:
         check(self.api.answer(raw, self.stream), self.script.answer(model))
-        if self.logprobs and b'"top_logprobs":[{' not in raw:
-            raise WrongAnswerError("the log probabilities are missing")
+        if self.logprobs:
+            require(b'"top_logprobs":[{' in raw, "the log probabilities are missing")
 
 
 @dataclass(frozen=True)

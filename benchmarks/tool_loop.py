@@ -6,7 +6,7 @@ from enum import Enum, auto
 from random import Random
 
 from benchmarks import workloads
-from benchmarks.answers import Answer, Script, check
+from benchmarks.answers import Answer, Script, check, require
 from benchmarks.apis import Api
 from benchmarks.client import Client, Cost, post
 from benchmarks.harness import FrontEnd, serving
@@ -68,7 +68,7 @@ async def _run_agent(client: Client, api: Api, history: History, seed: int) -> l
             conversation = replace(conversation, messages=[*conversation.messages, call, result])
 
     prompt = tokenizer_of(client.model).decode((await client.last_engine_request())["prompt"])
-    check(system["content"] in prompt, True)
+    require(system["content"] in prompt, "the prompt has lost its system message")
     check(prompt.count(answer.reasoning), _TURNS - 1)
     return costs
 
