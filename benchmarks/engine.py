@@ -151,6 +151,9 @@ async def serve_http(routes: list[_Route], engine: Engine, port: int) -> None:
         # Parsing a million ids would pause the other streams, and the front end would get the blame.
         body = await request.read()
         last_bodies["generation"] = body
+        images_start = body.find(b'"content_parts"')
+        if images_start >= 0:  # so would searching through images
+            body = body[:images_start]
         max_tokens = int(re.search(rb'"max_tokens": ?(\d+)', body)[1])
         if max_tokens in engine.scripts:
             script = engine.scripts[max_tokens]
