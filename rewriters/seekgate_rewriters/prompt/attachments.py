@@ -75,7 +75,7 @@ def _read_image(attachment: Attachment, vision: Vision) -> Image | str:
         # Some engines turn a photograph as its metadata says, and others do not.
         tokens = max(tokens, vision.count_tokens(header.height, header.width))
     # Escaping is several times quicker than checking every character. An engine refuses what is not base64.
-    return Image(header.media_type, orjson.dumps(data)[1:-1], tokens)
+    return Image(header.media_type, memoryview(orjson.dumps(data))[1:-1], tokens)
 
 
 def _leave_out_oldest(outcomes: list[Image | str], max_images: int) -> list[Image | str]:

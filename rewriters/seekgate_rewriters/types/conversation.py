@@ -93,7 +93,7 @@ class Image(msgspec.Struct, frozen=True, gc=False):
     """An image that goes to the engine with the prompt."""
 
     media_type: str
-    base64: bytes
+    base64: memoryview
     """Safe to write inside a JSON string as it is."""
     tokens: int
     """How many positions the engine expands its one token to."""
