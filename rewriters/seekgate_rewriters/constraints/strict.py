@@ -7,6 +7,7 @@ from functools import cached_property
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.cache import Cache
+from seekgate_rewriters.constraints.drafts import modernise
 from seekgate_rewriters.constraints.gbnf import write_gbnf
 from seekgate_rewriters.constraints.markup import JsonArguments, TaggedArguments
 from seekgate_rewriters.constraints.members import separate
@@ -59,6 +60,7 @@ class StrictTool:
         schema = json.loads(self._definition).get("parameters") or {}
         if not isinstance(schema, dict):
             raise self._refusal("has parameters that are not an object")
+        modernise(schema)
         return schema
 
     def _compile_validator(self) -> Validator:

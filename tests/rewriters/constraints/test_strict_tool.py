@@ -171,3 +171,27 @@ def test_many_tools_are_limited_together(schema, message):
 def test_a_grammar_is_written_once():
     schema = required(a={"type": "boolean"})
     assert strict(schema).constraint is strict(schema).constraint
+
+
+@pytest.mark.parametrize(
+    ("schema", "fits", "misfit"),
+    [
+        ({"items": [{"type": "string"}, {"$ref": "#/properties/a/items/0"}]}, ["a", "b"], ["a", 1]),
+        ({"items": [{"type": "string"}], "additionalItems": False}, ["a"], ["a", "b"]),
+        ({"type": "number", "minimum": 0, "exclusiveMinimum": True}, 0.5, 0),
+        ({"type": "number", "maximum": 1, "exclusiveMaximum": False}, 1, 2),
+        ({"type": "string", "nullable": True}, None, 1),
+        ({"type": "string", "description": None, "enum": None, "examples": "a", "required": True}, "a", 1),
+        ({"type": "object", "properties": []}, {}, []),
+        ({"properties": {"title": {"const": None}}}, {"title": None}, {"title": 1}),
+        ({"pattern": r"^[\w-.]+$"}, "a-b.c", "a b"),
+        ({"pattern": r"^{\p{L}{2,}}$"}, "{ab}", "{a}"),
+        ({"pattern": r"\A(?P<year>\d{4})\Z"}, "2027", "20277"),
+        ({"pattern": r"^\\Z$"}, "\\Z", "\\"),
+    ],
+)
+def test_older_drafts_and_other_languages_patterns_are_enforced_as_they_were_meant(schema, fits, misfit):
+    tool = strict(required(a=schema))
+    assert tool.accepts(json.dumps({"a": fits}))
+    assert not tool.accepts(json.dumps({"a": misfit}))
+    assert tool.constraint
