@@ -56,7 +56,7 @@ class OutputDialect:
         return Parser(self._compiled if tools else self._compiled_without_calls, tools, start, control_tokens)
 
     def compile(self) -> None:
-        """Does at start-up what would otherwise pause every stream at the first call."""
+        """Does at start-up what would otherwise pause every stream at the first ordinary call."""
         self._compiled.compile()
         self._compiled_without_calls.compile()
 

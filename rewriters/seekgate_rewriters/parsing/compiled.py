@@ -32,18 +32,20 @@ class CompiledSyntax(dict[State, Lexicon]):
         return self[state]
 
     def compile(self) -> None:
-        """Compiles the states that the family's tokens can lead to."""
-        waiting = [State.REASONING_START]
-        if self.syntax.calls:
-            waiting += [State.BETWEEN_CALLS, State.AFTER_DRAFT]
-        reached: set[State] = set()
-        while waiting:
-            state = waiting.pop()
-            if state not in reached and state is not State.CALL_OVER:
-                reached.add(state)
-                waiting += [after for token, after in TRANSITIONS[state].items() if token in self._patterns]
-        for state in reached - self.keys():
+        """Compiles the states of well-formed output. The others take megabytes, and most processes never need them."""
+        for state in self._usual_states() - self.keys():
             self.__missing__(state)
+
+    def _usual_states(self) -> set[State]:
+        states = {State.REASONING_START, State.REASONING, State.ANSWER_START, State.ANSWER}
+        calls = self.syntax.calls
+        if calls is None:
+            return states
+        states |= {State.CALL_BODY, State.BETWEEN_CALLS, State.AFTER_MARKUP}
+        if tags := calls.parameters:
+            return states | {State.PARAMETERS, State.MARKED_VALUE if tags.marked_start else State.PLAIN_VALUE}
+        string = State.RAW_STRING if calls.raw_quote else State.STRING
+        return states | {State.MEMBERS, string, State.LITERAL, State.AFTER_OBJECT}
 
     def _first_characters(self, state: State) -> str:
         if Token.ANYTHING in TRANSITIONS[state]:
