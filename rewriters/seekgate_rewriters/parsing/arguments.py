@@ -90,7 +90,9 @@ class JsonObject:
     def close(self, junk: str) -> str:
         """`junk` may be an argument that was spelled wrongly. Sent along, it lets the tool say what to correct."""
         written = self._unwrap(self._wrapper.key, self._json(self._wrapper)) if self._wrapper else ""
-        if junk:
+        if junk.startswith('"') and not self._count and jsontext.is_json(junk):
+            written += self._unwrap("arguments", junk)
+        elif junk:
             written += self._member("unparsed_arguments" if self._count else "arguments", quoted(junk))
         return written + "}"
 

@@ -1,7 +1,8 @@
 """Reads the inside of one call: parameters in tags, or an object."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+
+import msgspec
 
 from seekgate_rewriters.parsing.arguments import writer_for
 from seekgate_rewriters.parsing.compiled import CompiledSyntax
@@ -21,6 +22,7 @@ _REPAIRS = {
     Token.STRAY_CLOSER: "stray_closer",
     Token.MISSING_CLOSER: "unclosed_value",
     Token.NEXT_CALL: "unclosed_call",
+    Token.NEXT_BARE_CALL: "unclosed_call",
     Token.END_OF_BLOCK: "unclosed_call",
     Token.REOPEN_OBJECT: "invalid_json",
 }
@@ -34,7 +36,7 @@ _REPAIRS_IF_UNUSUAL = {
 }
 
 
-class ClosedCall(NamedTuple):
+class ClosedCall(msgspec.Struct, frozen=True, gc=False):
     """What is left to send when a call ends."""
 
     arguments: str
@@ -53,7 +55,7 @@ class CallReader:
         syntax = compiled.syntax.calls
         assert syntax
         self.callee = callee
-        self.state = State.CALL_OVER if opener.text.endswith("/>") else State.CALL_BODY
+        self.state = State.CALL_OVER if opener.text.endswith("/>") or "whole" in opener.groups else State.CALL_BODY
         self.lacks_block = bool(syntax.block_start) and "block" not in opener.groups
         self.repairs = set() if compiled.is_usual(opener.text.strip()) else {"variant_opener"}
         self._compiled = compiled
@@ -155,7 +157,10 @@ class CallReader:
         return key not in self._keys and self._schema.declares(key)
 
     def _begin_parameter(self, lexeme: Lexeme) -> str:
-        return self._begin(lexeme.groups["key"], _SAID[lexeme.groups.get("string", "").lower()])
+        key = lexeme.groups["key"]
+        if key != key.strip() and not self._schema.declares(key):
+            key = key.strip()
+        return self._begin(key, _SAID[lexeme.groups.get("string", "").lower()])
 
     def _begin_string_member(self, lexeme: Lexeme) -> str:
         return self._begin(self._member_key(lexeme), Spelling.STRING)
@@ -253,5 +258,5 @@ _ACTIONS: dict[Token, Callable[[CallReader, Lexeme], str]] = {
     **dict.fromkeys([Token.OPEN_ELEMENT, Token.CLOSE_ELEMENT, Token.JUNK], CallReader._keep),
     **dict.fromkeys([Token.OPEN_EXAMPLE, Token.CLOSE_EXAMPLE], CallReader._keep),
     **dict.fromkeys([Token.FILLER, Token.STRAY_CLOSER, Token.REOPEN_OBJECT], CallReader._skip),
-    **dict.fromkeys([Token.END_OF_TURN, Token.HALF_TAG], CallReader._skip),
+    **dict.fromkeys([Token.END_OF_TURN, Token.HALF_TAG, Token.NEXT_BARE_CALL], CallReader._skip),
 }

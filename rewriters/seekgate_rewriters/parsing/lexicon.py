@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from enum import Enum, auto
 from functools import lru_cache
-from typing import NamedTuple
 
+import msgspec
 import regex
 
 from seekgate_rewriters.parsing.states import Token
@@ -15,7 +15,7 @@ _SHORT_TEXT = 128
 _KEPT_ANSWERS = 256
 
 
-class Lexeme(NamedTuple):
+class Lexeme(msgspec.Struct, frozen=True, gc=False):
     """A token as the model spelled it."""
 
     token: Token

@@ -11,7 +11,7 @@ from seekgate_rewriters.parsing.lexicon import Lexeme
 from seekgate_rewriters.parsing.names import Toolbox
 from seekgate_rewriters.parsing.prose import CodeEnding, Prose
 from seekgate_rewriters.parsing.scanner import Scanner
-from seekgate_rewriters.parsing.states import TRANSITIONS, VALUES, State, Token
+from seekgate_rewriters.parsing.states import CALL_OPENERS, TRANSITIONS, VALUES, State, Token
 from seekgate_rewriters.types.conversation import Tool
 from seekgate_rewriters.types.events import Arguments, CallEnd, Event, Reasoning, Text
 
@@ -103,7 +103,7 @@ class Parser(Scanner):
             return True
         if self._is_text(lexeme):
             return False
-        if lexeme.token is Token.OPEN_CALL:
+        if lexeme.token in CALL_OPENERS:
             return self._start_call(lexeme)
         self._on_markup(lexeme)
         return True

@@ -9,9 +9,10 @@ _HEX = "[0-9a-fA-F]"
 _QUOTED_KEY = rf'"(?P<key>(?:[^"\\\n]|\\.){KEY_LENGTH}+)"'
 _BARE_KEY = rf"(?P<key>[^\s:,{{}}\[\]<>\"'`][^\n:,{{}}\[\]<>\"']{KEY_LENGTH}+)"
 # Models trained on several markups mix in the closing tags of the others.
+_VENDOR = r"(?:[\w|]{1,16}[:|] ?)?"
 _FOREIGN_CLOSER = (
-    r"(?:</(?:[\w|]{1,16}[:|] ?)?(?:param|arg)\w{0,12}>"
-    r"|\n?</(?:[\w|]{1,16}[:|] ?)?(?:invoke|function|tool|calls)\w{0,12}>"
+    rf"(?:</{_VENDOR}(?:param|arg)\w{{0,12}}>"
+    rf"|\n?</{_VENDOR}(?:invoke|function|tool|calls)\w{{0,12}}>"
     r"|<[|｜][^<>\s]{0,32}end[|｜]>)"
 )
 _CLOSER_NAMED_FOR_KEY = r"</(?P<closed>[\w-]{1,64})>"
@@ -71,31 +72,40 @@ class _Patterns:
     def _calls(self, calls: CallSyntax) -> dict[Token, str]:
         padding = f"(?P<padding>{calls.padding})"
         block = _any_of(calls.block_start)
-        start = _any_of(calls.start, calls.run_on_start)
+        start = _any_of(calls.start)
         if calls.parameters:
             # Read as two, a doubled tag would make a call without arguments.
             start = f"(?P<once>{start})(?:(?<=[^/]>){GAP}(?P=once))?"
+            # A sentence that goes on from the tag only mentions it.
+            start += r"(?!(?<=[^/]>)(?: \w|[,.]))"
         blocks = f"(?P<block>(?:{block}{GAP}){{1,3}})"
         if not calls.block_may_be_missing:
-            start = blocks + start
+            start = blocks + _any_of(start, calls.loose_start)
         elif calls.block_start:
             # Without its block, a start may be a mention: the rest of a call must follow it.
-            start = f"{blocks}?{start}(?(block)|(?:(?<=/>)|(?={GAP}(?:[<{{]|```))))"
+            start += f"(?(block)|(?:(?<=/>)|(?={GAP}(?:[<{{]|```))))"
+            start = f"{blocks}?{_any_of(start, calls.loose_start)}"
         tags = calls.parameters
         own_value_closer = (tags.marked_end or tags.end) if tags else ""
         empty_block = f"{block}{GAP}(?:{self._closer}|(?={self._end_of_output}))"
         orphan = _any_of(self._closer, own_value_closer)
+        half_tag = _any_of(rf"(?:{self._syntax.tag})[^>\n]{{0,600}}?", r"<(?:/[^<>\s]{0,40})?")
         return {
             Token.OPEN_CALL: padding + start,
+            Token.OPEN_FIRST_CALL: GAP + start,
+            Token.OPEN_BARE_CALL: calls.bare_start,
             Token.CLOSE_CALL: calls.end,
+            Token.NEXT_BARE_CALL: calls.bare_start and _ahead(calls.bare_start),
             Token.NEXT_CALL: _ahead(rf"\n{{0,2}}{self._opener}"),
             Token.END_OF_BLOCK: calls.block_end and _ahead(calls.block_end),
             Token.QUOTED_OPENER: _ahead(self._opener),
             Token.MISSING_CLOSER: (r"\n?" if tags else r"\}{0,2}\n?") + _ahead(self._last_closers),
             Token.STRAY_TAG: padding + _any_of(orphan, empty_block),
             Token.TRAILING_TAG: f"{padding}{orphan}(?=(?:{GAP}{orphan}){{1,4}}{GAP}{self._end_of_output})",
-            Token.STRAY_CLOSER: _any_of(own_value_closer, _FOREIGN_CLOSER),
-            Token.HALF_TAG: rf"(?:{self._syntax.tag}[^>\n]{{0,600}}?|<(?:/[^<>\s]{{0,40}})?){self._end_of_output}",
+            Token.FOREIGN_TAG: _FOREIGN_CLOSER,
+            Token.STRAY_CLOSER: _any_of(own_value_closer, _FOREIGN_CLOSER, _CLOSER_NAMED_FOR_KEY),
+            # After a brace, it is the end of a whole object whose last string holds a `<`.
+            Token.HALF_TAG: rf"{half_tag}(?<!\}}){self._end_of_output}",
             # A call that began in the reasoning may have the reasoning's end inside it.
             Token.FILLER: _any_of(calls.filler, rf"```[a-zA-Z]{{0,12}}|json(?={GAP}\{{)", self._reasoning_end),
             Token.JUNK: r"\w[^<\[{}\"'`,\n]{0,64}|[^\s,{}]",
@@ -108,13 +118,14 @@ class _Patterns:
         beyond = _any_of(calls.block_end, self._opener, self._end_of_output)
         # A call's end can also stand in a sentence inside a value.
         call_end = rf"{_any_of(calls.end)}(?:{GAP}{beyond}|\n)" if calls.block_end else calls.end
-        after_marked = _any_of(tags.marked_start, calls.end, beyond)
+        any_opener = f"(?!</)(?:{self._syntax.tag})"
+        after_marked = _any_of(any_opener, calls.end, calls.block_end, self._end_of_output)
         return {
             Token.OPEN_MARKED: tags.marked_start,
             Token.CLOSE_MARKED: tags.marked_end,
             Token.FOREIGN_CLOSER: odd_closer + _ahead(f"(?:{GAP}{_FOREIGN_CLOSER}){{0,3}}{GAP}{after_marked}"),
             Token.OPEN_PLAIN: tags.start,
-            Token.CLOSE_PLAIN: f"(?:{end}|{odd_closer})"
+            Token.CLOSE_PLAIN: f"(?:{end}|{tags.padding}{odd_closer})"
             + _ahead(f"(?:{GAP}(?!{end}){_FOREIGN_CLOSER}){{0,2}}{GAP}{_any_of(start, call_end, beyond)}"),
             Token.OPEN_KEYED: r"<(?P<guess>)(?P<key>[\w-]{1,64})>\n?",
             Token.CLOSE_KEYED: rf"\n?{odd_closer}" + _ahead(f"{GAP}(?:<|{self._end_of_output})"),

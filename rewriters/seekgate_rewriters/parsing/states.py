@@ -54,11 +54,15 @@ class Token(StrEnum):
     OPEN_ANSWER = auto()
     CLOSE_MESSAGE = auto()
     STRAY_TAG = auto()  # a closing tag or an empty block, outside a call
+    FOREIGN_TAG = auto()  # another family's closing tag, after a call
     TRAILING_TAG = auto()  # the first of several closing tags that end the output
 
     OPEN_CALL = auto()
+    OPEN_FIRST_CALL = auto()  # with the whitespace that would otherwise be the whole answer
+    OPEN_BARE_CALL = auto()
     CLOSE_CALL = auto()
     NEXT_CALL = auto()  # no width: another call begins inside this one
+    NEXT_BARE_CALL = auto()  # no width
     END_OF_BLOCK = auto()  # no width: the block ends inside the call
     STRAY_CLOSER = auto()  # a closing tag between arguments
     FILLER = auto()
@@ -100,6 +104,7 @@ _AFTER_MARKUP = {
     Token.STRAY_TAG: State.AFTER_MARKUP,
     Token.CLOSE_REASONING: State.AFTER_MARKUP,
     Token.END_OF_TURN: State.AFTER_MARKUP,
+    Token.FOREIGN_TAG: State.AFTER_MARKUP,
     Token.HALF_TAG: State.AFTER_MARKUP,
 }
 _CALL_ENDINGS = {
@@ -137,13 +142,15 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
     State.AFTER_DRAFT: {
         Token.CLOSE_REASONING: State.AFTER_MARKUP,
         Token.OPEN_CALL: State.CALL_BODY,
+        Token.OPEN_BARE_CALL: State.CALL_BODY,
         Token.STRAY_TAG: State.AFTER_DRAFT,
         Token.END_OF_TURN: State.AFTER_DRAFT,
+        Token.FOREIGN_TAG: State.AFTER_DRAFT,
         Token.SPACE: State.AFTER_DRAFT,
         Token.ANYTHING: State.REASONING,
     },
     State.ANSWER_START: {
-        Token.OPEN_CALL: State.CALL_BODY,
+        Token.OPEN_FIRST_CALL: State.CALL_BODY,
         Token.OPEN_REASONING: State.REASONING,
         Token.EARLY_CLOSE_REASONING: State.ANSWER_START,
         Token.OPEN_ANSWER: State.ANSWER,
@@ -157,7 +164,12 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
         Token.STRAY_TAG: State.AFTER_MARKUP,
         Token.END_OF_TURN: State.ANSWER,
     },
-    State.BETWEEN_CALLS: {**_AFTER_MARKUP, Token.SPACE: State.BETWEEN_CALLS, Token.ANYTHING: State.ANSWER},
+    State.BETWEEN_CALLS: {
+        **_AFTER_MARKUP,
+        Token.OPEN_BARE_CALL: State.CALL_BODY,
+        Token.SPACE: State.BETWEEN_CALLS,
+        Token.ANYTHING: State.ANSWER,
+    },
     State.AFTER_MARKUP: {**_AFTER_MARKUP, Token.SPACE: State.AFTER_MARKUP, Token.ANYTHING: State.ANSWER},
     State.CALL_BODY: {
         **_CALL_ENDINGS,
@@ -233,6 +245,7 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
     State.RAW_STRING_IN_LITERAL: {Token.RAW_QUOTE: State.LITERAL, **_quoted(State.RAW_STRING_IN_LITERAL)},
     State.AFTER_OBJECT: {
         **_CALL_ENDINGS,
+        Token.NEXT_BARE_CALL: State.CALL_OVER,
         Token.FILLER: State.AFTER_OBJECT,
         Token.REOPEN_OBJECT: State.MEMBERS,
         **_leftovers(State.AFTER_OBJECT),
@@ -242,6 +255,7 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
     State.BROKEN_OFF: {Token.END_OF_TURN: State.BROKEN_OFF},
 }
 
+CALL_OPENERS = frozenset({Token.OPEN_CALL, Token.OPEN_FIRST_CALL, Token.OPEN_BARE_CALL})
 PARAMETER_VALUES = frozenset(
     {State.MARKED_VALUE, State.PLAIN_VALUE, State.KEYED_VALUE, State.ELEMENT_IN_VALUE, State.CALL_IN_VALUE}
 )

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 GAP = r"\s{0,64}+"
 NAME_LENGTH = "{1,514}"  # the longest namespace and name that a request may declare, and their separator
 KEY_LENGTH = "{0,512}"
-QUOTE_MARK = "[\"'“”‘’]"
+PLAIN_NAME = rf"(?P<name>[\w.:-]{NAME_LENGTH}+)"
+IN_BLOCK = "(?(block)|(?!))"  # before a start that counts only after the block's opener
+_QUOTE_MARKS = "\"'“”‘’＂「」"
+QUOTE_MARK = f"[{_QUOTE_MARKS}]"
 
 
 def attributes(group: str, known: str = "(?!)") -> str:
     """A tag's attributes. `name` may have any quotes or none, and is captured as `group`. Others may be `known`."""
     usual = rf'"(?P<{group}>[^"\n]{KEY_LENGTH})"'
-    loose = rf"{QUOTE_MARK}?(?P<{group}>[^\s<>/\"'“”‘’]{NAME_LENGTH}){QUOTE_MARK}?"
-    others = rf"(?:(?:\s{{1,8}}+|(?<=\"))(?!name)(?:{known}|[\w-]{{1,32}}+(?:=[^\s<>/]{{0,64}}+)?)){{0,3}}"
+    loose = rf"{QUOTE_MARK}?(?P<{group}>[^\s<>/{_QUOTE_MARKS}]{NAME_LENGTH}){QUOTE_MARK}?"
+    unknown = r'[\w-]{1,32}+(?:="[^"<>\n]{0,200}+"|=[^\s<>/]{0,64}+)?'
+    others = rf"(?:(?:\s{{1,8}}+|(?<=\"))(?!name)(?:{known}|{unknown})){{0,3}}"
     return rf"{others}\s{{1,8}}+name ?= ?(?:{usual}|{loose}){others}\s{{0,8}}+"
 
 
@@ -39,6 +43,8 @@ class ParameterSyntax:
     start: str
     end: str
     """Tags that a file could hold too, so they end a value only where the call's markup goes on from them."""
+    padding: str = ""
+    """The line feed between a value and its closing tag."""
     on_own_line: bool = True
     """If so, a start in the middle of a line of a value is text."""
     marked_start: str = ""
@@ -51,14 +57,19 @@ class CallSyntax:
     """What stands around a call."""
 
     start: str
-    """Up to the arguments. It captures `name`, or `call_id` for an id alone, or nothing before an envelope."""
+    """Up to the arguments. It captures `name`, or nothing before an envelope. An id is captured as `call_id`."""
     end: str
     usual: str
     """Every start, end and key as the model was trained to spell them. Any other spelling is a repair."""
     padding: str = ""
     """The line feeds that part the answer from the calls."""
-    run_on_start: str = ""
-    """A start whose name runs into the first key. It looks ahead to both, captured as `name_and_key`."""
+    loose_start: str = ""
+    """A damaged start that counts only outside calls, since inside one it could be an argument.
+
+    It captures `name_and_key` if the name runs into the first key, and `whole` if the call ends with it.
+    """
+    bare_start: str = ""
+    """A start that counts without its block only right after another call."""
     block_start: str = ""
     """What comes before `start`."""
     block_may_be_missing: bool = True

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cached_property, lru_cache
 from typing import Any
@@ -53,8 +54,9 @@ class Schema:
 
     @cached_property
     def properties(self) -> dict[str, Any]:
-        found = self._parameters.get("properties")
-        return found if isinstance(found, dict) else {}
+        """With those behind a reference or a union at the top, where Pydantic puts a model that holds itself."""
+        listed = [node.get("properties") for node in self._alternatives(self._parameters)]
+        return {key: schema for each in reversed(listed) if isinstance(each, dict) for key, schema in each.items()}
 
     def declares(self, key: str) -> bool:
         is_custom = self.tool is not None and self.tool.kind == "custom"
@@ -74,26 +76,35 @@ class Schema:
 
     def _find_types(self, schema: Any) -> frozenset[str]:
         types: set[str] = set()
-        followed: set[str] = set()
-        waiting = [schema]
-        while waiting:
-            match waiting.pop():
-                case str(name):
+        for node in self._alternatives(schema):
+            match node:
+                case {"type": str(name)}:
                     types.add(name)
-                case list(options):
-                    waiting += options
-                case {"type": declared}:
-                    waiting.append(declared)
+                case {"type": list(names)}:
+                    types.update(name for name in names if isinstance(name, str))
                 case {"const": value}:
                     types.add(_TYPE_BY_CLASS[type(value)])
                 case {"enum": list(values)}:
                     types.update(_TYPE_BY_CLASS[type(value)] for value in values)
-                case {"$ref": str(reference)} if reference not in followed:
+            if node.get("nullable") is True and types:
+                types.add("null")
+        return frozenset(types)
+
+    def _alternatives(self, schema: Any) -> Iterator[dict[str, Any]]:
+        """A schema, and all that its references and unions lead to."""
+        followed: set[str] = set()
+        waiting = [schema]
+        while waiting:
+            node = waiting.pop()
+            if isinstance(node, list):
+                waiting += node
+            elif isinstance(node, dict):
+                yield node
+                waiting += [node[keyword] for keyword in ("anyOf", "oneOf", "allOf") if keyword in node]
+                reference = node.get("$ref")
+                if isinstance(reference, str) and reference not in followed:
                     followed.add(reference)
                     waiting.append(self._resolve(reference))
-                case dict(node):
-                    waiting += [node.get("anyOf"), node.get("oneOf"), node.get("allOf")]
-        return frozenset(types)
 
     def _resolve(self, reference: str) -> Any:
         node: Any = self._parameters

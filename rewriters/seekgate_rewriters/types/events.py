@@ -1,7 +1,8 @@
 """The one event stream, from which every API's reply is written.
 
-For each choice: any `Reasoning`, then any mix of `Text` and calls, then one `Finish`. A call is `CallStart`, any
-`Arguments`, then `CallEnd`, with nothing else in between. No event carries empty text.
+For each choice: any mix of `Reasoning`, `Text` and calls, then one `Finish`. Reasoning comes first, but gpt-oss can go
+back to it. A call is `CallStart`, any `Arguments`, then `CallEnd`, with nothing else in between. No event carries empty
+text.
 """
 
 import os

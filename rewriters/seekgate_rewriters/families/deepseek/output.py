@@ -25,8 +25,9 @@ from seekgate_rewriters.families.deepseek.markers import (
 from seekgate_rewriters.families.dialect import OutputDialect, Prefills
 from seekgate_rewriters.parsing.syntax import (
     GAP,
+    IN_BLOCK,
     KEY_LENGTH,
-    NAME_LENGTH,
+    PLAIN_NAME,
     QUOTE_MARK,
     CallSyntax,
     ParameterSyntax,
@@ -69,9 +70,12 @@ class DsmlDialect(DeepSeekDialect):
 def _token_syntax(usual_start: str) -> Syntax:
     """Either model may write the other's shape."""
     name = rf"(?P<name>[^\s<`{{][^\n<`{{]{KEY_LENGTH}+)"
+    v3_shape = f"function{CALL_SEPARATOR} ?{name}(?:{CALL_SEPARATOR})?"
+    no_separator = rf"{PLAIN_NAME}(?={GAP}(?:\{{|```|{END_CALL}))"
     calls = CallSyntax(
         block_start=CALLS,
-        start=rf"{CALL}\s{{0,8}}+(?:function{CALL_SEPARATOR} ?{name}|{name}{CALL_SEPARATOR})",
+        start=rf"(?:{CALL}\s{{0,8}}+){{1,2}}(?:{v3_shape}|{name}{CALL_SEPARATOR}|{no_separator})",
+        loose_start=f"{IN_BLOCK}{PLAIN_NAME}{CALL_SEPARATOR}(?={GAP}\\{{)",
         end=f"(?:```{GAP})?{END_CALL}",
         block_end=END_CALLS,
         usual=rf"(?:{CALLS}\s*)?{CALL}{usual_start}|(?:```\s*)?{END_CALL}",
@@ -84,21 +88,30 @@ def _dsml_syntax(block_tag: str, call_tag: str, parameter_tag: str) -> Syntax:
     call = call_tag.strip()
     parameter = parameter_tag.strip()
     said = f"string ?= ?{QUOTE_MARK}?(?P<string>(?i:true|false)){QUOTE_MARK}?"
+    block = rf"(?:[\w ]{{0,16}}calls?|tools?|tool_uses?|{block_tag.strip()})"
     key_with_quotes = rf' name="(?P<key>[^\n｜]{KEY_LENGTH}?)" {said}'
-    # The tag is sometimes shortened, or spelled as Qwen spells it.
-    named_key = rf"(?:{parameter}|param)(?:{attributes('key', said)}|{key_with_quotes}|=(?P<key>[\w.-]{{1,64}}))"
+    # The tags are sometimes shortened, or spelled as other families spell them.
+    any_parameter = f"(?:{parameter}|param|argument|arg)"
+    any_call = f"(?:{call}|tool_call|call|function)"
+    unlabelled_key = rf'(?:=| (?:key=)?)"?(?P<key>[\w.-]{{1,64}}+)"?(?: {said})?'
+    named_key = f"{any_parameter}(?:{attributes('key', said)}|{key_with_quotes}|{unlabelled_key})"
     key_as_tag = rf"(?P<guess>)(?P<key>[\w.-]{{1,64}}+)(?: {said})?"
-    name_as_tag = rf"(?P<name>[\w.:-]{NAME_LENGTH}+)(?:/>|>(?={GAP}(?:<{_MARK}{parameter}|</{_MARK}{call})))"
+    closer_end = r'(?: name="[\w.-]{0,64}")? {0,8}>'
+    named_call = rf'{any_call}(?:{attributes("name")}|="?{PLAIN_NAME}"?)(?:/?>|(?=<{_MARK}{parameter}))'
+    name_as_tag = rf"{PLAIN_NAME}(?:/>|>(?={GAP}(?:<{_MARK}{parameter}|</{_MARK}{call})))"
+    # With the tool's name as the tag: no arguments, a JSON object, or tags that are named for their keys.
+    other_body = rf"(?P<whole>{GAP}</{_MARK}(?P=name)>)|(?={GAP}(?:\{{|<{_MARK}[\w.-]{{1,64}}+>[^<\n]))"
     calls = CallSyntax(
         padding=r"\n{0,2}",
         block_start=rf"<{_MARK}[\w ]{{0,24}}+>",
-        start=f"<{_MARK}(?:{call}{attributes('name')}/?>|{name_as_tag})",
+        start=f"<{_MARK}(?:{named_call}|{name_as_tag})",
+        loose_start=f"<{_MARK}(?!{block}>){PLAIN_NAME}>(?:{other_body})",
         end=rf"\n?</{_MARK}{call} {{0,8}}>",
-        block_end=rf"\n?</{_MARK}(?:[\w ]{{0,16}}calls?|tools?|tool_uses?|{block_tag.strip()}) {{0,8}}>",
+        block_end=rf"\n?</{_MARK}{block} {{0,8}}>",
         parameters=ParameterSyntax(
             marked_start=rf"\n?<{_MARK}(?:{named_key}|{key_as_tag})>",
-            marked_end=rf"</{_MARK}[\w.-]{{0,64}}+(?: {{0,8}}>|\n|(?=<)|(?!.))",
-            start=f"<(?P<guess>){parameter}{attributes('key', said)}>",
+            marked_end=rf"(?:</{_MARK}|<{_MARK}/)[\w.-]{{0,64}}+(?:{closer_end}|\n|(?=<)|(?!.))",
+            start=rf"<(?P<guess>)(?:\|DSML\| ?)?{named_key}>",
             end=f"</{parameter}>",
         ),
         usual=rf'(?:<{DSML}{block_tag}>\s*)?<{DSML}{call_tag} name="[^"]*"/?>|</{DSML}{call_tag}>'

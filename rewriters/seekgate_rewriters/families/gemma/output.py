@@ -8,16 +8,18 @@ from seekgate_rewriters.families.dialect import OutputDialect, Prefills
 from seekgate_rewriters.parsing.syntax import NAME_LENGTH, CallSyntax, ReasoningSyntax, Syntax
 
 _QUOTE = '<|"|>'
+_THOUGHT = r"<\|channel>(?:thought)?"
 
 GEMMA_4 = OutputDialect(
     name="gemma-4",
     syntax=Syntax(
-        reasoning=ReasoningSyntax(start=r"<\|channel>(?:thought)?\n?", end=r"\n?<channel\|>"),
+        # The model also writes empty thoughts after its answer or a call. Each is read as a second closing tag.
+        reasoning=ReasoningSyntax(start=rf"{_THOUGHT}\n?", end=rf"(?:{_THOUGHT})?\n?<channel\|>"),
         tag=r"<\|tool_call>|<tool_call\|>",
         calls=CallSyntax(
             padding=r"\n?",
-            block_start=r"<\|tool_call>",
-            start=rf"(?:(?:<\|?)?call: ?|(?<=<\|tool_call>):?)(?P<name>[\w.:/-]{NAME_LENGTH}+) ?(?=\{{)",
+            block_start=r"<\|?tool_call>|<\|tool>",
+            start=rf"(?:(?:<\|?(?:tool_)?)?call: ?|(?<=<\|tool_call>):?)(?P<name>[\w.:/-]{NAME_LENGTH}+) ?(?=\{{)",
             plain_start=r"call:|c(?:al{0,2})?\Z",
             end=r"<tool_call\|>",
             raw_quote=_QUOTE,

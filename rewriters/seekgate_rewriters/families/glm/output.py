@@ -10,6 +10,7 @@ from seekgate_rewriters.parsing.syntax import GAP, NAME_LENGTH, CallSyntax, Para
 _NAME = rf"(?=\w)[\w.:/-]{NAME_LENGTH}+"
 # The key's opener is sometimes doubled, replaced by the call's, or missing.
 _KEY = rf"(?:(?:<arg_key>|<tool_call>){{1,2}}(?P<key>[^<>\n]{NAME_LENGTH}+)|(?P<key>[\w.:-]{NAME_LENGTH}+))"
+_KEY_END = f"(?:</arg_key>|(?:</arg_value>)?(?={GAP}<arg_value>))"
 
 GLM_47 = OutputDialect(
     name="glm-4.7",
@@ -21,11 +22,11 @@ GLM_47 = OutputDialect(
             block_start="<tool_call>",
             block_may_be_missing=False,
             start=rf'(?P<name>{_NAME})(?={GAP}(?:<arg_key>|</tool_call>|{_KEY}</arg_key>|\{{{GAP}"))',
-            run_on_start=f"(?=(?P<name_and_key>{_NAME})</arg_key>)",
+            loose_start=f"(?=(?P<name_and_key>{_NAME})</arg_key>)",
             end="</tool_call>",
             parameters=ParameterSyntax(
-                start=f"{_KEY}(?:</arg_key>(?:{GAP}<arg_value>)?|{GAP}<arg_value>)",
-                end="</arg_value>",
+                start=f"(?P<tag>{_KEY}{_KEY_END})(?:{GAP}(?P=tag)|</arg_key>)?(?:{GAP}<arg_value>){{0,2}}",
+                end="(?:</arg_value>){1,2}",
                 on_own_line=False,
             ),
             usual=r"<tool_call>\s*[^<]+|<arg_key>[^<]+</arg_key>\s*<arg_value>|</arg_value>|</tool_call>",

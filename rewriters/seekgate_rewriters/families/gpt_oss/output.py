@@ -11,6 +11,7 @@ from seekgate_rewriters.parsing.syntax import NAME_LENGTH, CallSyntax, Reasoning
 _FIELD = r"<\|(?:start|channel|constrain)\|>"
 _WORDS = r"[^<{\n]{0,600}+"
 _NAME = rf"[\w.:/-]{NAME_LENGTH}+"
+_RECIPIENT = rf"(?:to= ?(?!(?:assistant|user|all)\b)(?:functions\.)?+|(?<=\|>)functions\.)(?P<name>{_NAME})"
 # The prompt ends inside the first header, so that one can begin with its recipient.
 _FIRST = rf"(?= ?to=|{_FIELD})"
 _HEADER = rf"{_FIRST}(?: ?to={_NAME}[\w ]{{0,16}}+)?(?:{_FIELD}{_WORDS}){{0,6}}+(?:<\|message\|>|(?=\{{))"
@@ -31,8 +32,7 @@ GPT_OSS = OutputDialect(
         ),
         tag=_FIELD,
         calls=CallSyntax(
-            start=r"(?:<\|end\|>)?"
-            + _header_with(rf"to=(?!(?:assistant|user|all)\b)(?:functions\.)?(?P<name>{_NAME})"),
+            start=r"(?:<\|end\|>)?" + _header_with(_RECIPIENT),
             end=r"<\|(?:call|end|return)\|>",
             ends_with_turn=True,
             usual=r"(?:<\|end\|>)?(?:<\|start\|>assistant)? ?(?:to=functions\.\S+<\|channel\|>commentary"

@@ -5,14 +5,12 @@
 
 from seekgate_rewriters.constraints.markup import JsonArguments
 from seekgate_rewriters.families.dialect import OutputDialect, Prefills
-from seekgate_rewriters.parsing.syntax import GAP, NAME_LENGTH, CallSyntax, ReasoningSyntax, Syntax
+from seekgate_rewriters.parsing.syntax import GAP, IN_BLOCK, NAME_LENGTH, CallSyntax, ReasoningSyntax, Syntax
 
 _NAME = rf"(?P<name>[^\s<{{]{NAME_LENGTH}?)"
 # The model copies the ids of its history, however a gateway has rewritten them.
-_ID = (
-    rf"(?:functions\.)?{_NAME}:\d{{1,9}}|functions\.{_NAME}|functions[_-]?{_NAME}[_-]?\d{{1,9}}"
-    rf"|(?P<call_id>(?:\d|call|toolu|chatcmpl)[\w-]{{0,64}})|{_NAME}"
-)
+_OPAQUE_ID = r"(?:\d|call|toolu|chatcmpl)[\w-]{0,64}"
+_ID = rf"(?P<call_id>(?:functions\.)?{_NAME}: ?\d{{1,9}}|functions[._-]?{_NAME}|{_OPAQUE_ID}|{_NAME})"
 
 KIMI_K2 = OutputDialect(
     name="kimi-k2",
@@ -22,6 +20,7 @@ KIMI_K2 = OutputDialect(
         calls=CallSyntax(
             block_start=r"<\|tool_calls?_section_begin\|>",
             start=rf"<\|tool_call_begin\|>{GAP}(?:{_ID}){GAP}(?:<\|tool_call_argument_begin\|>|(?=\{{))",
+            loose_start=rf"{IN_BLOCK}functions\.{_NAME}:\d{{1,9}}<\|tool_call_argument_begin\|>",
             end=r"<\|tool_call_end\|>",
             block_end=r"<\|tool_calls?_section_end\|>",
             usual=r"(?:<\|tool_calls_section_begin\|>\s*)?<\|tool_call_begin\|>functions\.\S+:\d+"

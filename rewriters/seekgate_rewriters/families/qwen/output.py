@@ -10,7 +10,9 @@ from seekgate_rewriters.constraints.markup import JsonArguments, TaggedArguments
 from seekgate_rewriters.families.dialect import OutputDialect, Prefills
 from seekgate_rewriters.parsing.syntax import (
     GAP,
+    IN_BLOCK,
     NAME_LENGTH,
+    PLAIN_NAME,
     CallSyntax,
     ParameterSyntax,
     ReasoningSyntax,
@@ -36,9 +38,12 @@ QWEN_3 = OutputDialect(
             padding=r"\n{0,2}",
             block_start="<tool_call>",
             block_may_be_missing=False,
-            start=f"(?:```(?:json)?{GAP})?(?:{_NAME_FIRST}|{_ENVELOPE})",
+            # Qwen2.5's template shows the call in doubled braces.
+            start=rf"(?:```(?:json)?{GAP})?(?:\[{GAP})?(?:\{{?{_NAME_FIRST}|{_ENVELOPE})",
+            bare_start=_NAME_FIRST,
             end="</tool_call>",
-            filler=rf',{GAP}"(?:id|type)"{GAP}:{GAP}"[\w-]{{0,64}}"(?={GAP}\}})',
+            filler=rf',{GAP}"(?:id|type)"{GAP}:{GAP}"[\w-]{{0,64}}"(?={GAP}\}})|\](?={GAP}</tool_call>)'
+            rf"|<tool_call>(?={GAP}(?!.))",
             usual=r'<tool_call>\s*\{\s*"name".*|</tool_call>',
         ),
     ),
@@ -69,9 +74,12 @@ QWEN_35 = replace(
             padding=r"\n{0,2}",
             block_start="<tool_call>",
             start=_labelled("function", "name"),
+            loose_start=rf"{IN_BLOCK}(?:{_NAME_FIRST}|<?(?:function=)?{PLAIN_NAME}>?(?={GAP}<parameter=))",
             end="</function>",
             block_end="</tool_call>",
-            parameters=ParameterSyntax(start=_labelled("parameter", "key") + r"\n?", end=r"\n?</parameter>"),
+            parameters=ParameterSyntax(
+                start=_labelled("parameter", "key") + r"\n?", end=r"\n?</parameter>", padding=r"\n?"
+            ),
             usual=r"(?:<tool_call>\s*<function|<parameter)=[^\"']+>|</function>|</parameter>",
         ),
     ),
