@@ -90,8 +90,14 @@ def read_field(decoder: msgspec.json.Decoder[T], data: msgspec.Raw, field: str) 
 def count_bytes(data: bytes, wanted: bytes) -> int:
     """How many of the bytes are among `wanted`. On a large body this is ten times as quick as `bytes.count`."""
     array = numpy.frombuffer(data, numpy.uint8)
-    blocks = (array[start : start + _COUNTED_AT_ONCE] for start in range(0, len(data), _COUNTED_AT_ONCE))
-    return sum([int(numpy.count_nonzero(block == byte)) for block in blocks for byte in wanted])
+    count = 0
+    for start in range(0, len(data), _COUNTED_AT_ONCE):
+        end = start + _COUNTED_AT_ONCE
+        for byte in wanted:
+            # Searching is quicker still, and an image's base64 holds none of JSON's punctuation.
+            if data.find(byte, start, end) >= 0:
+                count += int(numpy.count_nonzero(array[start:end] == byte))
+    return count
 
 
 def _count_values(data: bytes) -> int:
