@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from seekgate_rewriters import jsontext
 from seekgate_rewriters.apis.shared.output_formats import NULL
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.state import keys
@@ -71,7 +72,7 @@ def _by_id(response_id: str, items: Sequence[bytes]) -> dict[str, bytes]:
     """Paging needs ids that differ, so an item without an id of its own gets one."""
     by_id: dict[str, bytes] = {}
     for position, item in enumerate(items):
-        item_id = _ITEM.decode(item).id
+        item_id = jsontext.read_part(_ITEM, item).id
         if not item_id or not isinstance(item_id, str) or item_id in by_id:
             item_id = keys.input_item_id(response_id, position)
         by_id[item_id] = item
@@ -86,8 +87,8 @@ def _position(ids: list[str], item_id: str, field: str) -> int:
 
 def _listed(item_id: str, data: bytes) -> dict[str, Any]:
     """The item as it was sent, with its short forms written out."""
-    item = _ITEM.decode(data)
-    listed: dict[str, Any] = _FIELDS.decode(data)
+    item = jsontext.read_part(_ITEM, data)
+    listed: dict[str, Any] = jsontext.read_part(_FIELDS, data)
     listed["id"] = item_id
     listed["type"] = item.type or "message"
     if listed["type"] in _HAVE_STATUS:
