@@ -6,6 +6,7 @@ and which the later responses of a conversation share.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -15,20 +16,15 @@ from seekgate_rewriters.state import keys
 _PAGE_LENGTH = 32
 
 
-class Content:
+class Blob:
     """Bytes that are stored under their own digest, which is worked out once and only when it is needed."""
-
-    __slots__ = ("_key", "data")
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._key = ""
 
-    @property
+    @cached_property
     def key(self) -> str:
-        if not self._key:
-            self._key = keys.content_key(self.data)
-        return self._key
+        return keys.content_key(self.data)
 
 
 class ResponseRecord(msgspec.Struct, kw_only=True):
@@ -94,10 +90,10 @@ class FinishedResponse(msgspec.Struct, kw_only=True):
 
     id: str
     fields: bytes
-    instructions: Content
-    tools: Content
-    input: list[Content]
-    output: dict[str, Content]
+    instructions: Blob
+    tools: Blob
+    input: list[Blob]
+    output: dict[str, Blob]
     """By item id."""
 
     @property
@@ -110,7 +106,7 @@ class FinishedResponse(msgspec.Struct, kw_only=True):
         item_keys = [item.key for item in items]
         paged = len(items) - len(items) % _PAGE_LENGTH
         pages = [
-            Content(msgspec.json.encode(item_keys[start : start + _PAGE_LENGTH]))
+            Blob(msgspec.json.encode(item_keys[start : start + _PAGE_LENGTH]))
             for start in range(0, paged, _PAGE_LENGTH)
         ]
         shared = {content.key: content.data for content in (*items, *pages, self.instructions, self.tools)}

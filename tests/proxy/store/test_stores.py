@@ -10,7 +10,7 @@ from seekgate.store import StoreError, open_store
 from seekgate.store.history import History
 from seekgate.store.memory import MemoryStore
 from seekgate_rewriters.errors import NotFoundError, SetupError
-from seekgate_rewriters.state.responses import Content, FinishedResponse
+from seekgate_rewriters.state.responses import Blob, FinishedResponse
 
 MIB = 1 << 20
 
@@ -36,12 +36,12 @@ class Clock:
 
 async def save_turn(store, number, conversation):
     """Adds a question and an answer of about 2 kB each to `conversation`, and returns the response's id."""
-    question, answer = (Content(json.dumps(f"{role} {number} " + "x" * 2000).encode()) for role in ("Q", "A"))
+    question, answer = (Blob(json.dumps(f"{role} {number} " + "x" * 2000).encode()) for role in ("Q", "A"))
     response = FinishedResponse(
         id=f"resp_{number:024x}",
         fields=b"{}",
-        instructions=Content(b"null"),
-        tools=Content(b"[]"),
+        instructions=Blob(b"null"),
+        tools=Blob(b"[]"),
         input=[*conversation, question],
         output={f"msg_{number:024x}": answer},
     )

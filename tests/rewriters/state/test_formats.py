@@ -7,7 +7,7 @@ import pytest
 
 from seekgate_rewriters.state import encrypted_content, keys
 from seekgate_rewriters.state.reasoning import DroppedReasoning, entries_for_answers, entries_for_calls
-from seekgate_rewriters.state.responses import Content, FinishedResponse, read_record
+from seekgate_rewriters.state.responses import Blob, FinishedResponse, read_record
 from seekgate_rewriters.types.conversation import Attachment, Message, Tool, ToolCall
 from seekgate_rewriters.types.request import Request
 
@@ -26,10 +26,10 @@ def written_today():
     response = FinishedResponse(
         id=f"resp_{RESPONSE}",
         fields=b'{"status":"completed"}',
-        instructions=Content(b'"Be brief."'),
-        tools=Content(b"[]"),
-        input=[Content(QUESTION)] * 33,
-        output={f"msg_{ANSWER}": Content(b'{"role":"assistant","content":"Cold."}')},
+        instructions=Blob(b'"Be brief."'),
+        tools=Blob(b"[]"),
+        input=[Blob(QUESTION)] * 33,
+        output={f"msg_{ANSWER}": Blob(b'{"role":"assistant","content":"Cold."}')},
     )
     entries = response.entries(reasoning)
     return entries.new | entries.shared

@@ -6,7 +6,7 @@ import msgspec
 
 from seekgate_rewriters.apis.responses.configuration import Configuration
 from seekgate_rewriters.apis.responses.schema import AnyToolChoice, ChosenTool, ResponsesRequest, TextFormat
-from seekgate_rewriters.state.responses import Content
+from seekgate_rewriters.state.responses import Blob
 
 # Open Responses requires these of every function in a response.
 _FUNCTION_DEFAULTS = {"type": "function", "description": None, "parameters": None, "strict": False}
@@ -18,10 +18,10 @@ class ResponsesFields(msgspec.Struct, kw_only=True):
     echo: dict[str, Any]
     """The small fields of the request that its response repeats."""
     instructions: str | None
-    tools: Content
+    tools: Blob
     """As the response repeats them."""
     wants_summary: bool
-    input: list[Content]
+    input: list[Blob]
     """Every item of the conversation, also those that came from the store. Empty if the response is not to be kept."""
 
 
@@ -46,9 +46,9 @@ def echo_fields(body: ResponsesRequest, configuration: Configuration) -> dict[st
     }
 
 
-def echo_tools(tools: list[dict[str, Any]]) -> Content:
+def echo_tools(tools: list[dict[str, Any]]) -> Blob:
     completed = [_FUNCTION_DEFAULTS | tool if tool.get("type", "function") == "function" else tool for tool in tools]
-    return Content(msgspec.json.encode(completed))
+    return Blob(msgspec.json.encode(completed))
 
 
 def _echo_format(format: TextFormat | None) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from seekgate_rewriters.apis.shared.openai import ContentPart, Parts, read_conte
 from seekgate_rewriters.apis.shared.output_formats import NULL
 from seekgate_rewriters.apis.shared.tools import arguments_text, custom_arguments_text
 from seekgate_rewriters.state import encrypted_content
-from seekgate_rewriters.state.responses import Content
+from seekgate_rewriters.state.responses import Blob
 from seekgate_rewriters.types.conversation import PART_SEPARATOR, Attachment, Message, ToolCall
 
 _NO_COMPACTION = "remote compaction is not available; in Codex, use a model provider instead of openai_base_url"
@@ -24,7 +24,7 @@ _LEFT_OUT = Message("user", (Attachment("Earlier history"),))
 class InputItem(msgspec.Struct, frozen=True, gc=False):
     """One item, as it was sent and as the model will see it."""
 
-    wire: Content
+    wire: Blob
     messages: tuple[Message, ...] = ()
     reference: str | None = None
     """The id of the stored item that this one stands for."""
@@ -173,7 +173,7 @@ _REFERENCE = msgspec.json.Decoder(_Reference)
 
 
 def read_item(data: bytes) -> InputItem:
-    wire = Content(data)
+    wire = Blob(data)
     item_type = jsontext.read_part(_HEADER, data).item_type
     if item_type in _READERS:
         return InputItem(wire, (_READERS[item_type](data),))
@@ -198,7 +198,7 @@ def read_item(data: bytes) -> InputItem:
 
 def user_item(text: str) -> InputItem:
     """The item that an `input` of plain text stands for."""
-    return InputItem(Content(msgspec.json.encode({"role": "user", "content": text})), (Message("user", text),))
+    return InputItem(Blob(msgspec.json.encode({"role": "user", "content": text})), (Message("user", text),))
 
 
 def _text_of(parts: Parts, field: str) -> str:

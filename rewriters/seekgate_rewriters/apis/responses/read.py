@@ -18,7 +18,7 @@ from seekgate_rewriters.apis.shared.cached_parts import CachedPartReader
 from seekgate_rewriters.apis.shared.decoder import RequestDecoder
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.state.responses import Content
+from seekgate_rewriters.state.responses import Blob
 from seekgate_rewriters.types.conversation import Message, Tool
 from seekgate_rewriters.types.request import Request, ToolChoice, ToolRef
 
@@ -138,7 +138,7 @@ class _Offer(NamedTuple):
 
     tools: tuple[Tool, ...]
     has_hosted_tools: bool
-    echo: Content
+    echo: Blob
 
 
 def _read_offer(data: bytes) -> _Offer:

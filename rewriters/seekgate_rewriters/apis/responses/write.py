@@ -13,7 +13,7 @@ from seekgate_rewriters.apis.responses.output_items import ANSWER, OutputItem, S
 from seekgate_rewriters.apis.shared.base import PartWriter, Reply, named_event, to_json
 from seekgate_rewriters.apis.shared.openai import ERROR_CODES
 from seekgate_rewriters.errors import BadRequestError, RequestError
-from seekgate_rewriters.state.responses import Content, FinishedResponse
+from seekgate_rewriters.state.responses import Blob, FinishedResponse
 from seekgate_rewriters.types.accumulator import Part, ResponseAccumulator
 from seekgate_rewriters.types.events import Event, Finish, Logprob, Usage
 from seekgate_rewriters.types.logprobs import logprob_array
@@ -43,13 +43,13 @@ class ResponsesWriter(PartWriter):
         """Log probabilities are left out. They are hundreds of times the size of the text, and no prompt needs them."""
         [choice] = choices
         output = {
-            item.id: Content(to_json(item.body(_final_status(item.part, choice), NO_LOGPROBS)))
+            item.id: Blob(to_json(item.body(_final_status(item.part, choice), NO_LOGPROBS)))
             for item in map(self._item, choice.parts)
         }
         return FinishedResponse(
             id=f"resp_{self.id}",
             fields=to_json(self._ending(choice.finish, usage)),
-            instructions=Content(to_json(self._fields.instructions)),
+            instructions=Blob(to_json(self._fields.instructions)),
             tools=self._fields.tools,
             input=self._fields.input,
             output=output,
