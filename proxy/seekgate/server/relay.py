@@ -123,7 +123,7 @@ class _Relay(ResponseHandler):
         given = self._reader.usage() or EngineUsage()
         output = given.completion_tokens
         if output is None:
-            output = len(self._tokenizer.encode_output("".join(self._reader.text)))
+            output = len(self._tokenizer.encode_output(self._reader.output.decode()))
         cached = given.prompt_tokens_details.cached_tokens if given.prompt_tokens_details else None
         record = self._context.record
         record.usage = Usage(max(given.prompt_tokens or self._prompt_tokens, 0), max(cached or 0, 0), max(output, 0))

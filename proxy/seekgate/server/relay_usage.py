@@ -31,8 +31,8 @@ class UsageReader(ABC):
     """Reads one reply."""
 
     def __init__(self) -> None:
-        self.text: list[str] = []
-        """The output so far, by which a reply without usage is counted."""
+        self.output = bytearray()
+        """The output so far as UTF-8, by which a reply without usage is counted."""
 
     @abstractmethod
     def feed(self, data: bytes) -> bytes:
@@ -100,7 +100,7 @@ class StreamUsageReader(UsageReader):
         except (ValueError, RecursionError):
             return True
         for choice in event.choices:
-            self.text.append(choice.text or "")
+            self.output += (choice.text or "").encode()
             if event.usage:
                 self._by_choice[choice.index] = event.usage
         if event.choices or event.usage is None:

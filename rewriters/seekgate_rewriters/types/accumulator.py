@@ -18,6 +18,8 @@ from seekgate_rewriters.types.events import (
 from seekgate_rewriters.types.logprobs import encode_logprobs
 
 PartKind = Literal["reasoning", "text", "call"]
+# What Python needs for a bytes object and its place in a list.
+_RUN_OVERHEAD = 64
 
 
 @dataclass(slots=True)
@@ -27,14 +29,15 @@ class Part:
     kind: PartKind
     call: CallStart = CallStart("")  # noqa: RUF009 (immutable)
     id: str = field(default_factory=unique_id)
-    pieces: list[str] = field(default_factory=list)
+    utf8: bytearray = field(default_factory=bytearray)
+    """The text so far. A string for each token would take many times the memory."""
     encoded_logprobs: list[bytes] = field(default_factory=list)
     """For `logprob_array`: one run for each piece that has any."""
     cut_off: bool = False
 
     @property
     def text(self) -> str:
-        return "".join(self.pieces)
+        return self.utf8.decode()
 
 
 class ResponseAccumulator:
@@ -43,6 +46,8 @@ class ResponseAccumulator:
     def __init__(self) -> None:
         self.parts: list[Part] = []
         self.finish = Finish("stop")
+        self.logprob_bytes = 0
+        """The memory that the parts' log probabilities take."""
         self._open: Part | None = None
 
     def add(self, events: Iterable[Event]) -> None:
@@ -78,9 +83,11 @@ class ResponseAccumulator:
         part = self._open
         if part is None or part.kind != kind:
             part = self._begin(Part(kind))
-        part.pieces.append(text)
+        part.utf8 += text.encode()
         if logprobs:
-            part.encoded_logprobs.append(encode_logprobs(logprobs))
+            run = encode_logprobs(logprobs)
+            part.encoded_logprobs.append(run)
+            self.logprob_bytes += len(run) + _RUN_OVERHEAD
         self.grew(part, text, logprobs)
 
     def _begin(self, part: Part) -> Part:
