@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from functools import cached_property
 
 from seekgate_rewriters import jsontext
@@ -102,6 +102,15 @@ class StrictTool:
 
     def _refusal(self, fault: str) -> BadRequestError:
         return BadRequestError(f"the strict tool {self.name[:100]!r} {fault}", "tools")
+
+
+def uncompiled_size(tools: Sequence[Tool]) -> int:
+    """The characters of the strict definitions that are not in the cache, by which compiling takes time."""
+    definitions = [tool.definition for tool in tools if tool.strict]
+    if not definitions:
+        return 0
+    validators = _cache.find(Validator, definitions)
+    return sum([len(text) for text, validator in zip(definitions, validators, strict=True) if validator is None])
 
 
 def compile_strict_tools(

@@ -5,7 +5,7 @@ import pytest
 import regex
 
 from seekgate_rewriters.constraints.markup import JsonArguments, TaggedArguments
-from seekgate_rewriters.constraints.strict import MAX_DEFINITION, StrictTool, compile_strict_tools
+from seekgate_rewriters.constraints.strict import MAX_DEFINITION, StrictTool, compile_strict_tools, uncompiled_size
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.types.conversation import Tool
 
@@ -195,3 +195,11 @@ def test_older_drafts_and_other_languages_patterns_are_enforced_as_they_were_mea
     assert tool.accepts(json.dumps({"a": fits}))
     assert not tool.accepts(json.dumps({"a": misfit}))
     assert tool.constraint
+
+
+def test_only_strict_tools_that_are_new_are_left_to_compile():
+    tool = Tool("f", json.dumps({"parameters": required(unseen={"type": "boolean"})}), strict=True)
+    tools = [tool, Tool("loose", "{}")]
+    assert uncompiled_size(tools) == len(tool.definition)
+    compile_strict_tools({tool}, MARKUP, "<end>")
+    assert uncompiled_size(tools) == 0
