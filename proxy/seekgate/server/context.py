@@ -80,6 +80,10 @@ class RequestContext(Replier):
             self._take_places(choices - self._places)
         self._body.keep_prompt(prompt_tokens)
 
+    def keep_logprobs(self, size: int) -> None:
+        """Counts the bytes of log probabilities that the reply holds so far, and fails if there is no room."""
+        self._body.keep_logprobs(size)
+
     def identify(self, client: Client) -> None:
         self.client = client
         self.record.client = client.name

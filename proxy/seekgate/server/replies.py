@@ -62,13 +62,13 @@ class Replier:
         if not self.http.has_started:
             self.stream = None
             self.http.ignore_unread_body()
-            return self.json(self.api.describe_error(error), error.status, _advice(error))
+            return self.json(self.api.error_body(error), error.status, _advice(error))
         if stream and not stream.is_ending:
             if self._events:
                 return await stream.close(self._events.fail(error))
             if stream.content_type.startswith(_EVENT_STREAM):
                 # A relayed stream may have broken off inside an event.
-                return await stream.close(b"\n\n" + data_event(self.api.describe_error(error)))
+                return await stream.close(b"\n\n" + data_event(self.api.error_body(error)))
         # Only a broken connection can tell the client that this body is not whole.
         self.http.transport.abort()
         return self.http.result(error.status)

@@ -14,8 +14,8 @@ from seekgate.server.router import ANTHROPIC_BASES, BASES, Route
 from seekgate.server.services import Services
 from seekgate.server.stored_responses import delete_response, list_input_items, retrieve_response
 from seekgate_rewriters import APIS
-from seekgate_rewriters.apis.chat.rendered import describe_rendered
 from seekgate_rewriters.apis.model_list import ListedModel, model_body, model_list_body
+from seekgate_rewriters.apis.rendered import rendered_body
 from seekgate_rewriters.apis.responses.catalog import catalog_body
 
 _STARTED = datetime.now(UTC).replace(microsecond=0)
@@ -58,12 +58,12 @@ def api_routes(services: Services) -> list[Route]:
 
 async def _count(context: RequestContext, services: Services) -> web.StreamResponse:
     prepared = await prepare(context, services)
-    return context.json(context.api.describe_count(prepared.encoded.first.length))
+    return context.json(context.api.count_body(prepared.encoded.first.length))
 
 
 async def _render(context: RequestContext, services: Services) -> web.StreamResponse:
     prepared = await prepare(context, services)
-    return context.json(describe_rendered(context.id, prepared.model_name, prepared.plan, prepared.encoded.first))
+    return context.json(rendered_body(context.id, prepared.model_name, prepared.plan, prepared.encoded.first))
 
 
 async def _list_models(context: RequestContext, services: Services) -> web.StreamResponse:

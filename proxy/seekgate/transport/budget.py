@@ -22,7 +22,7 @@ class MemoryBudget:
         self._peak = 0
         self._capacity = capacity
         # A larger reservation would have to wait for a moment with no other traffic.
-        self._largest = capacity // 2
+        self.largest = capacity // 2
         # Large requests leave room, so that a burst of screenshots does not hold up the other agents.
         self._largest_ordinary = capacity // 32
         self._capacity_for_large = capacity * 7 // 8
@@ -30,7 +30,7 @@ class MemoryBudget:
         self._waiters: dict[Hashable, _Waiter] = {}
 
     def fits(self, holder: Hashable, size: int) -> bool:
-        growth = min(size, self._largest) - self._held.get(holder, 0)
+        growth = min(size, self.largest) - self._held.get(holder, 0)
         capacity = self._capacity if size <= self._largest_ordinary else self._capacity_for_large
         return growth <= 0 or self.used + growth <= capacity
 
@@ -39,7 +39,7 @@ class MemoryBudget:
 
     async def reserve(self, holder: Hashable, size: int) -> None:
         """Waits until `holder` can have `size` bytes in all."""
-        size = min(size, self._largest)
+        size = min(size, self.largest)
         if self.fits(holder, size):
             self.resize(holder, size)
             return

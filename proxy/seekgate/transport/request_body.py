@@ -33,6 +33,7 @@ class RequestBody:
         self._budget = budget
         self._limit = limit
         self._size = 0
+        self._prompt_memory = 0
         self._is_uploading = False
         self._may_read_up_to = _UNRESERVED_BYTES
 
@@ -63,7 +64,17 @@ class RequestBody:
 
     def keep_prompt(self, tokens: int) -> None:
         """The prompt is ready, so its real length takes the place of the estimate."""
-        self._budget.resize(self, 2 * self._size + _BYTES_PER_TOKEN * tokens)
+        self._prompt_memory = 2 * self._size + _BYTES_PER_TOKEN * tokens
+        self._budget.resize(self, self._prompt_memory)
+
+    def keep_logprobs(self, size: int) -> None:
+        """The reply holds `size` bytes of them so far. Replies that waited for more could wait for each other."""
+        needed = self._prompt_memory + size
+        if needed > self._budget.largest:
+            raise TooLargeError("the log probabilities need over half of requests_mib; ask for fewer", "top_logprobs")
+        if not self._budget.fits(self, needed):
+            raise UnavailableError(NO_MEMORY)
+        self._budget.resize(self, needed)
 
     def release(self) -> None:
         self._budget.resize(self, 0)
