@@ -16,6 +16,7 @@ from seekgate.server.services import Services
 from seekgate.telemetry.record import EngineRequestRecord
 from seekgate_rewriters import Generation, ResponseAccumulator
 from seekgate_rewriters.apis.shared.base import Reply
+from seekgate_rewriters.constraints.strict import uncompiled_size
 from seekgate_rewriters.errors import BadRequestError, ImageRefusedError, RequestError, UnavailableError
 from seekgate_rewriters.generation.segment import Segment
 from seekgate_rewriters.types.engine import EngineOutput
@@ -48,9 +49,9 @@ async def _answer(context: RequestContext, services: Services, routed: RoutedReq
     if constraint := request.answer_constraint:
         await engine.require_constraint(constraint)
     # A generation compiles the schemas of strict tools that it has not seen.
-    strict_size = sum([len(tool.definition) for tool in request.tools if tool.strict])
     generations = await run_sized(
-        strict_size, lambda: [Generation(plan, prepared.encoded, choice) for choice in range(request.choices)]
+        uncompiled_size(request.tools),
+        lambda: [Generation(plan, prepared.encoded, choice) for choice in range(request.choices)],
     )
     return await GenerationHandler(context, services, routed, prepared, generations).run()
 
