@@ -117,14 +117,6 @@ class Api:
     own_fields: Mapping[str, str] = field(default_factory=dict)
     """Its own names for the fields that errors outside the readers call by Chat's names."""
 
-    @property
-    def describe_error(self) -> Callable[[RequestError], dict[str, Any]]:
-        return self.error_body
-
-    @property
-    def describe_count(self) -> Callable[[int], dict[str, Any]]:
-        return self.count_body
-
     def reword(self, error: RequestError) -> RequestError:
         own = self.own_fields.get(error.field or "")
         if own is None:
