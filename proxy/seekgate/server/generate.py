@@ -155,6 +155,8 @@ class GenerationHandler:
         events = segment.feed(output)
         if events or is_first:
             self._send(sent.choice, events, source)
+        if output.logprobs:
+            self._context.keep_logprobs(sum([choice.logprob_bytes for choice in self._accumulators]))
         if segment.halted:
             source.stop()
 
