@@ -118,11 +118,14 @@ class Parser(Scanner):
         if lexeme.token is Token.OPEN_CALL:
             return False
         if lexeme.token in (Token.STRAY_TAG, Token.TRAILING_TAG):
-            is_word = lexeme.token is Token.STRAY_TAG and prose.leads_to_mention and not self._separator
+            is_word = lexeme.token is Token.STRAY_TAG and self._stands_as_a_word()
             return prose.in_code or prose.mentions_tags or is_word
         if lexeme.token is Token.CLOSE_MESSAGE:
             return prose.in_code and not self._is_real(lexeme)
         return prose.in_code and lexeme.token is Token.LATE_CLOSE_REASONING
+
+    def _stands_as_a_word(self) -> bool:
+        return self._state is State.ANSWER and self._prose.leads_to_mention and not self._separator
 
     def _on_markup(self, lexeme: Lexeme) -> None:
         token = lexeme.token
@@ -153,11 +156,12 @@ class Parser(Scanner):
     def _start_call(self, opener: Lexeme) -> bool:
         callee = self._toolbox.find(opener.groups)
         call = CallReader(self._compiled, opener, callee)
-        if call.lacks_block and self._state not in _IN_BLOCK:
-            if not (callee and callee.schema.tool):
-                if Token.ANYTHING in TRANSITIONS[self._state]:
-                    self._resume_prose()
-                return False
+        is_bare = call.lacks_block and self._state not in _IN_BLOCK
+        if callee and not callee.schema.tool and (is_bare or self._stands_as_a_word()):
+            if Token.ANYTHING in TRANSITIONS[self._state]:
+                self._resume_prose()
+            return False
+        if is_bare:
             call.repairs.add("missing_block")
         if self._state in _REASONING:
             call.repairs.add("call_in_reasoning")

@@ -132,3 +132,11 @@ def test_values_are_typed_through_a_reference_at_the_top_of_the_schema(top):
     tools = [Tool("shell", json.dumps({"parameters": top | {"$defs": {"node": {"properties": properties}}}}))]
     arguments = {"code": "75001", "note": None}
     assert parse("qwen3.5", MARKUPS["qwen3.5"].calls(arguments), tools=tools).made == [("shell", arguments)]
+
+
+@pytest.mark.parametrize("family", [family for family in MARKUPS if family != "gpt-oss"])
+def test_an_example_in_a_sentence_that_names_no_declared_tool_is_text(family):
+    markup = MARKUPS[family]
+    answer = f"Write {markup.calls({'key': 'value'}, name='tool_name')} to call one."
+    reply = parse(family, markup.turn("", answer, LS))
+    assert (reply.content, reply.made) == (answer, [("shell", LS)])
