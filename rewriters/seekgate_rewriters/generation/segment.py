@@ -71,6 +71,11 @@ class Segment:
         return self._output.decode()
 
     @property
+    def output_bytes(self) -> int:
+        """The size of `output`, without the cost of making it."""
+        return len(self._output)
+
+    @property
     def reasoning(self) -> str:
         return self._reasoning.decode()
 
