@@ -82,8 +82,8 @@ def serve(
     from seekgate.settings.sources import SettingsSources
     from seekgate.telemetry.logs import configure_logs
 
-    sources = SettingsSources(config, _flags(context))
     with _reporting_errors():
+        sources = SettingsSources.read(config, _flags(context))
         settings = sources.load()
         configure_logs(settings.log_level)
         uvloop.run(serve(settings, sources))

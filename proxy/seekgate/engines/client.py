@@ -99,11 +99,12 @@ class EngineClient:
     def __init__(self, address: EngineAddress) -> None:
         self.url = address.url
         self._address = address
-        try:
-            tls = ssl.create_default_context(cafile=address.ca_file) if self.url.startswith("https") else None
-        except OSError as error:
-            raise SetupError(f"backend_ca: {address.ca_file} holds no PEM certificate ({error})") from None
-        self.pool = Pool(self.url, address.key, tls)
+        self.pool = Pool(self.url, address.key, _tls_context(address))
+
+    def reload_ca(self) -> None:
+        """New connections trust the authorities that the file holds now."""
+        if self._address.ca_file:
+            self.pool.tls = _tls_context(self._address)
 
     async def request(self, path: str, body: Any = None, timeout: float = 10) -> Answer:
         """A POST of `body` as JSON, or else a GET."""
@@ -159,3 +160,10 @@ class EngineClient:
             names = ", ".join(entry.id for entry in listed)
             raise SetupError(f"pass --backend-model with one of the models that {self.url} serves: {names}")
         return bases[0]
+
+
+def _tls_context(address: EngineAddress) -> ssl.SSLContext | None:
+    try:
+        return ssl.create_default_context(cafile=address.ca_file) if address.url.startswith("https") else None
+    except OSError as error:
+        raise SetupError(f"backend_ca: {address.ca_file} holds no PEM certificate ({error})") from None

@@ -63,6 +63,8 @@ class ModelRegistry:
         """
         models = [self._kept(model) or ServedModel(model, settings) for model in settings.models]
         added = [model for model in models if model not in self.all]
+        for model in models:
+            model.backend.reload_ca()
         self._unlisted.update(added)
         await asyncio.gather(*(model.check() for model in added))
         for model in added:

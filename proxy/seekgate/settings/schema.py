@@ -153,11 +153,13 @@ class Settings(ModelSettings):
         return [*self.client_keys, *(key for client in self.clients for key in client.keys)]
 
     @property
-    def key_files(self) -> list[Path]:
+    def files(self) -> list[Path]:
+        """The files of keys and certificates that the settings name."""
         files = [
             self.client_keys_file,
             *(client.keys_file for client in self.clients),
             *(model.backend_key_file for model in self.models),
+            *(model.backend_ca for model in self.models),
         ]
         return [file for file in files if file]
 
@@ -169,7 +171,7 @@ class Settings(ModelSettings):
         for index, model in enumerate(self.models):
             if len(self.models) > 1 and not model.name:
                 raise ValueError(f"models[{index}] needs a name")
-        _refuse_repeats("model", self._model_names)
+        _refuse_repeats("model", self.model_names)
         if self.default_model:
             self._require_model("default_model", self.default_model)
         return self
@@ -189,14 +191,14 @@ class Settings(ModelSettings):
         return self
 
     @property
-    def _model_names(self) -> list[str]:
+    def model_names(self) -> list[str]:
         return [name for model in self.models for name in model.names]
 
     def _require_model(self, setting: str, name: str) -> None:
-        if not self._model_names:
+        if not self.model_names:
             raise ValueError(f"{setting} {name!r} is no model's name; give the model a name")
-        if name not in self._model_names:
-            raise ValueError(f"{setting} {name!r} is not one of: {', '.join(self._model_names)}")
+        if name not in self.model_names:
+            raise ValueError(f"{setting} {name!r} is not one of: {', '.join(self.model_names)}")
 
     def _inherit(self, model: ModelSettings) -> ModelSettings:
         inherited = ModelSettings.model_fields.keys() - model.model_fields_set

@@ -2,10 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -30,28 +30,34 @@ _ALL_NAMES = [*Settings.model_fields, *RequestDefaults.model_fields, *ClientSett
 
 @dataclass(frozen=True)
 class SettingsSources:
-    """Where a process got its settings, so that it can read them again."""
+    """The flags, and the settings file as it was at one moment."""
 
     file: Path | None
-    flags: dict[str, Any]
+    flags: dict[str, Any] = field(repr=False)
+    """One whose value is None was not given."""
+    file_values: dict[str, Any] = field(repr=False)
+
+    @classmethod
+    def read(cls, file: Path | None, flags: dict[str, Any]) -> Self:
+        return cls(file, flags, read_file(file) if file else {})
 
     def load(self) -> Settings:
-        return load_settings(self.file, self.flags)
+        """Each call reads the key files anew."""
+        settings = _merge(self)
+        for index, model in enumerate(settings.models):
+            if not model.backend:
+                place = f"models[{index}].backend" if len(settings.models) > 1 else "--backend URL"
+                raise SetupError(f"the engine's address is missing; set {place}")
+        return settings
 
 
 def load_settings(file: Path | None, flags: dict[str, Any]) -> Settings:
-    """A flag whose value is None was not given."""
-    settings = _read(file, flags)
-    for index, model in enumerate(settings.models):
-        if not model.backend:
-            place = f"models[{index}].backend" if len(settings.models) > 1 else "--backend URL"
-            raise SetupError(f"the engine's address is missing; set {place}")
-    return settings
+    return SettingsSources.read(file, flags).load()
 
 
 def load_model_settings(file: Path | None, flags: dict[str, Any], model_name: str) -> ModelSettings:
     """The model that a request for `model_name` would go to. It needs no backend."""
-    settings = _read(file, flags)
+    settings = _merge(SettingsSources.read(file, flags))
     if len(settings.models) == 1:
         return settings.models[0]
     by_name = {name: model for model in settings.models for name in model.names}
@@ -61,9 +67,8 @@ def load_model_settings(file: Path | None, flags: dict[str, Any], model_name: st
     return model
 
 
-def _read(file: Path | None, flags: dict[str, Any]) -> Settings:
-    from_flags = {name: value for name, value in flags.items() if value is not None}
-    from_file = read_file(file) if file else {}
+def _merge(sources: SettingsSources) -> Settings:
+    from_flags = {name: value for name, value in sources.flags.items() if value is not None}
 
     class LayeredSettings(Settings, BaseSettings):
         model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True)
@@ -72,7 +77,7 @@ def _read(file: Path | None, flags: dict[str, Any]) -> Settings:
         def settings_customise_sources(
             cls, settings_cls: type[BaseSettings], *_: Any, **__: Any
         ) -> tuple[PydanticBaseSettingsSource, ...]:
-            return InitSettingsSource(cls, from_flags), _Variables(cls), InitSettingsSource(cls, from_file)
+            return InitSettingsSource(cls, from_flags), _Variables(cls), InitSettingsSource(cls, sources.file_values)
 
     try:
         return LayeredSettings()

@@ -23,7 +23,7 @@ class Pool:
 
     def __init__(self, root: str, key: str | None, tls: ssl.SSLContext | None) -> None:
         self._url = URL(root)
-        self._tls = tls
+        self.tls = tls
         self._prefix = self._url.raw_path.rstrip("/").encode()
         self._headers = f"Host: {self._url.host_port_subcomponent}\r\nContent-Type: application/json\r\n".encode()
         if key:
@@ -91,7 +91,7 @@ class Pool:
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT):
                 _, connection = await asyncio.get_running_loop().create_connection(
-                    partial(Connection, self._now), self._url.raw_host or "", self._url.port or 0, ssl=self._tls
+                    partial(Connection, self._now), self._url.raw_host or "", self._url.port or 0, ssl=self.tls
                 )
         except OSError as error:
             cause = getattr(error, "verify_message", None) or type(error).__name__

@@ -5,6 +5,7 @@ import signal
 from itertools import count
 
 import pytest
+import trustme
 import yaml
 
 from tests.proxy.server.scenes import ANSWER, PROFILE, hold
@@ -117,13 +118,47 @@ async def test_a_stream_outlives_its_key_and_its_model(deployment):
         ({"client_keys_file": None, "backend_key": "engine-key"}, "would stop asking for keys"),
         ({"client_keys_file": ""}, "client_keys_file is empty"),
         ({"client_keys": ["new-key"], "prot": 1}, "did you mean port?"),
-        ({"client_keys": ["new-key"], "tokenizer": "/nowhere"}, "/nowhere"),
     ],
 )
 async def test_bad_settings_are_logged_and_change_nothing(deployment, changes, reason):
     deployment.write_settings(**changes)
     assert reason in (await deployment.hang_up("settings not reloaded"))["reason"]
     assert [await deployment.status(key) for key in ("first-key", "new-key", "")] == [200, 401, 401]
+
+
+@pytest.mark.parametrize("fault", [{"tokenizer": "/nowhere"}, {"prot": 1}, {"client_keys_file": None}])
+async def test_a_key_is_revoked_even_while_the_settings_are_refused(deployment, fault):
+    deployment.write_settings(**fault)
+    await deployment.hang_up("settings not reloaded")
+    deployment.write_keys("second-key\n")
+    await deployment.hang_up("clients reloaded")
+    assert [await deployment.status(key) for key in ("first-key", "second-key", "")] == [401, 200, 401]
+
+
+async def test_a_refused_model_does_not_hold_back_the_clients_beside_it(deployment):
+    team = {"name": "team", "keys": ["first-key"], "models": ["first"]}
+    deployment.write_settings(client_keys_file=None, clients=[team])
+    await deployment.hang_up("settings reloaded")
+    deployment.write_settings(
+        client_keys_file=None,
+        clients=[team | {"keys": ["key"], "models": ["renamed"]}],
+        models=[{"name": "renamed", "backend": deployment.engine.url, "tokenizer": "/nowhere"}],
+    )
+    await deployment.hang_up("clients reloaded")
+    assert "/nowhere" in records.log_lines(deployment.proxy, event="settings not reloaded")[-1]["reason"]
+    assert [await deployment.status(key) for key in ("first-key", "key")] == [401, 200]
+
+
+@pytest.mark.slow
+async def test_a_changed_authority_is_trusted_without_a_signal(tmp_path):
+    ca_file = tmp_path / "ca.pem"
+    trustme.CA().cert_pem.write_to_path(ca_file)
+    async with ScriptedEngine(PROFILE, tls=True) as engine:
+        settings = {"backend": engine.url, "backend_ca": str(ca_file), "profile": PROFILE}
+        async with running_proxy(config=settings, wait_for="/healthz") as proxy:
+            await eventually(lambda: records.log_lines(proxy, event="engine not ready"))
+            ca_file.write_bytes(engine.ca_file.read_bytes())
+            await eventually(lambda: proxy.answers("/readyz"))
 
 
 async def test_a_setting_that_needs_a_restart_is_named_and_a_kept_model_is_not_loaded_again(deployment):
