@@ -9,7 +9,7 @@ from seekgate.engines.completions import Completions
 from seekgate.engines.routes.route import Fields, Target
 from seekgate.engines.stream import Timeouts
 from seekgate.models.loading import load_checkpoint
-from seekgate.models.probes import require_token_ids, route_problem, tokenizers_agree
+from seekgate.models.probes import PROBE_SECONDS, probe_route, require_token_ids, tokenizers_agree
 from seekgate.settings.schema import ModelSettings, Settings
 from seekgate_rewriters import Defaults, Tokenizer
 from seekgate_rewriters.errors import SetupError
@@ -34,6 +34,8 @@ class LoadedModel:
     """Why the engine's faster route is not in use, and how to get it."""
     image_advice: str | None = None
     """Why a checkpoint with vision gets no images, and what to do about it."""
+    routes_are_final: bool = True
+    """False while a probe of a route is worth repeating."""
 
     @property
     def takes_images(self) -> bool:
@@ -45,12 +47,12 @@ async def discover(backend: EngineClient, card: ModelCard, model: ModelSettings,
     timeouts = Timeouts(first_token=settings.first_token_timeout, idle=settings.idle_timeout)
     loaded = await load_model(backend, card, model, timeouts)
     await check_tokenizer(loaded)
-    return await choose_routes(loaded, model)
+    return await choose_routes(loaded, model, PROBE_SECONDS)
 
 
 async def load_model(backend: EngineClient, card: ModelCard, model: ModelSettings, timeouts: Timeouts) -> LoadedModel:
     details = (await backend.request(card.kind.details_path)).json if card.kind.details_path else {}
-    await require_token_ids(backend, card, details, timeouts.first_token)
+    await require_token_ids(backend, card, details)
     # A thread of its own, so that the tokenizer's tables for that thread go when it ends.
     loader = ThreadPoolExecutor(1, "load")
     try:
@@ -72,8 +74,8 @@ async def check_tokenizer(loaded: LoadedModel) -> bool:
     return agree is not None
 
 
-async def choose_routes(loaded: LoadedModel, model: ModelSettings) -> LoadedModel:
-    """Puts the engine's own route to use, for as much as a probe proves that it can do."""
+async def choose_routes(loaded: LoadedModel, model: ModelSettings, timeout: float) -> LoadedModel:
+    """Puts the engine's own route to use, for as much as a probe shows that it can do."""
     engine = loaded.engine
     own = engine.kind.own_route
     if own is None:
@@ -81,13 +83,18 @@ async def choose_routes(loaded: LoadedModel, model: ModelSettings) -> LoadedMode
     if model.engine_route == "completions":
         return _without_images(loaded, "/v1/completions takes none; set engine_route to auto")
     if own.used_for == "everything":
-        if problem := await route_problem(engine, own.route, engine.greeting):
-            advice = f"{problem}; {own.fix}"
+        verdict = await probe_route(engine, own.route, engine.greeting, timeout)
+        loaded = replace(loaded, routes_are_final=verdict.is_final)
+        if verdict.problem:
+            advice = f"{verdict.problem}; {own.fix}"
             return _without_images(replace(loaded, route_advice=advice), advice)
         engine.route = own.route
     if loaded.profile.vision is not None:
-        if problem := await route_problem(engine, own.route, image_probe(loaded.profile, loaded.tokenizer)):
-            return _without_images(loaded, f"{problem}; {own.image_fix}")
+        verdict = await probe_route(engine, own.route, image_probe(loaded.profile, loaded.tokenizer), timeout)
+        # It is the same route, so this verdict takes the place of the first.
+        loaded = replace(loaded, routes_are_final=verdict.is_final)
+        if verdict.problem:
+            return _without_images(loaded, f"{verdict.problem}; {own.image_fix}")
         engine.image_route = own.route
     return loaded
 

@@ -1,9 +1,11 @@
 """One served model, and whether its engine is there."""
 
 import asyncio
+import contextlib
+import time
 from enum import Enum, auto
 
-from seekgate.engines.client import EngineClient
+from seekgate.engines.client import EngineClient, ModelCard
 from seekgate.engines.errors import IdsRefusedError
 from seekgate.models.discovery import LoadedModel, discover
 from seekgate.settings.schema import ModelSettings, Settings
@@ -31,6 +33,7 @@ _SECONDS_TO_NEXT_CHECK = {
     Health.REFUSING: 10,
     Health.MISCONFIGURED: 10,
 }
+_SECONDS_TO_NEXT_PROBE = 60
 
 
 class ServedModel:
@@ -47,6 +50,7 @@ class ServedModel:
         self.problem = ""
         self.has_served = False
         self._shared = shared
+        self._probed_at = 0.0
 
     @property
     def names(self) -> list[str]:
@@ -95,10 +99,20 @@ class ServedModel:
         self.adapters = card.adapters
         if self.loaded and self.loaded.engine.card != card:
             self.loaded = None
-        if self.is_up and self.loaded:
-            return
-        # After an outage too, since the engine may have come back with other weights or flags.
-        loaded = await discover(self.backend, card, self.settings, self._shared)
+        if self.loaded is None or not self.is_up:
+            # After an outage too, since the engine may have come back with other weights or flags.
+            await self._load(card)
+        elif not self.loaded.routes_are_final and time.monotonic() - self._probed_at > _SECONDS_TO_NEXT_PROBE:
+            # The model goes on as it is if the engine is too busy for this.
+            with contextlib.suppress(RequestError):
+                self.loaded = await self._discover(card)
+
+    async def _discover(self, card: ModelCard) -> LoadedModel:
+        self._probed_at = time.monotonic()
+        return await discover(self.backend, card, self.settings, self._shared)
+
+    async def _load(self, card: ModelCard) -> None:
+        loaded = await self._discover(card)
         self.loaded = loaded
         self.name = self.settings.name or card.model
         self.has_served = True

@@ -1,14 +1,17 @@
 """An engine's own route is used for what a probe proves, and a request survives its going away."""
 
+import asyncio
 import base64
+import contextlib
 
 import pytest
 from aiohttp import web
 
+from seekgate.models import discovery, probes, served
 from seekgate_rewriters.errors import EngineError, ImageRefusedError
 from seekgate_rewriters.prompt.checks import image_probe
 from seekgate_rewriters.types.events import Logprob
-from tests.proxy.engines.rig import PROFILE, complete, discovered, streaming
+from tests.proxy.engines.rig import PROFILE, backend_of, complete, discovered, streaming
 from tests.support.checkpoints import vision_checkpoint
 from tests.support.engines import DONE, IMAGE_TOKENS, ScriptedEngine, sse
 
@@ -58,6 +61,45 @@ async def test_an_older_vllm_whose_route_does_not_stream_keeps_completions():
     engine.generate = answer_whole
     async with discovered(engine) as model:
         assert model.engine.route.path == COMPLETIONS
+
+
+@contextlib.asynccontextmanager
+async def checked_once(engine):
+    async with engine:
+        with backend_of(engine) as (_, settings):
+            model = served.ServedModel(settings.models[0], settings)
+            with contextlib.closing(model.backend.pool):
+                await model.check()
+                yield model
+
+
+@pytest.mark.parametrize(("status", "path"), [(500, OWN_ROUTES["vllm"]), (404, COMPLETIONS)])
+async def test_only_a_probe_that_failed_by_chance_is_repeated(monkeypatch, status, path):
+    monkeypatch.setattr(served, "_SECONDS_TO_NEXT_PROBE", 0)
+    engine = ScriptedEngine(PROFILE, own_route=True)
+    engine.refuses = lambda body: (status, "Failed") if "detokenize" in body else None
+    async with checked_once(engine) as model:
+        assert model.loaded.engine.route.path == COMPLETIONS
+        engine.refuses = lambda _: (503, "Busy")
+        await model.check()
+        assert model.is_up
+        engine.refuses = None
+        await model.check()
+        assert model.loaded.engine.route.path == path
+
+
+async def test_a_saturated_engine_is_ready_and_its_route_is_used(monkeypatch):
+    async def queue_for_ever(_):
+        await asyncio.Event().wait()
+
+    for module in (probes, discovery):
+        monkeypatch.setattr(module, "PROBE_SECONDS", 0.05)
+    engine = ScriptedEngine(PROFILE, own_route=True)
+    engine._completions = queue_for_ever
+    engine.generate = queue_for_ever
+    async with checked_once(engine) as model:
+        assert model.is_up
+        assert (model.loaded.engine.route.path, model.loaded.routes_are_final) == (OWN_ROUTES["vllm"], False)
 
 
 async def test_an_older_vllms_log_probabilities_name_their_ids_in_text():

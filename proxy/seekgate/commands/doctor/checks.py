@@ -51,7 +51,8 @@ async def examine(backend: EngineClient, model: ModelSettings) -> dict[str, Find
         return {"engine": _failed(error)}
     findings = {"engine": Finding("ok", card.kind.name), "model": Finding("ok", card.model)}
     try:
-        loaded = await choose_routes(await load_model(backend, card, model, _TIMEOUTS), model)
+        loaded = await load_model(backend, card, model, _TIMEOUTS)
+        loaded = await choose_routes(loaded, model, _TIMEOUTS.first_token)
     except SetupError as error:
         return findings | {"profile": _failed(error)}
     except RequestError as error:

@@ -103,7 +103,7 @@ class EngineRoute:
     def body(self, request: EngineRequest, options: Fields, target: Target) -> Buffers:
         """The ids and images are not copied, since all the choices of a request share them."""
         fields = msgspec.json.encode(self.fields(request, options, target))
-        body = [b'%b,"%b":[' % (fields.removesuffix(b"}"), self.ids_field)]
+        body: list[bytes | memoryview] = [b'%b,"%b":[' % (fields.removesuffix(b"}"), self.ids_field)]
         for chunk in request.prompt.chunks:
             if chunk.length:
                 body += (chunk.json, b",")
