@@ -6,9 +6,8 @@ import json
 
 import pytest
 
-from tests.support.checkpoints import checkpoint
 from tests.support.engines import ScriptedEngine
-from tests.support.proxy import running_proxy
+from tests.support.proxy import flags_for, running_proxy
 
 PROFILE, TURNS = "v4-0731", 4
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
@@ -73,7 +72,7 @@ async def responses_turn(proxy, history):
 async def deployment():
     """One engine behind three proxies: two replicas, and one that serves every turn, to compare them with."""
     async with ScriptedEngine(PROFILE) as engine, contextlib.AsyncExitStack() as stack:
-        flags = ("--backend", engine.url, "--profile", PROFILE, "--tokenizer", checkpoint(PROFILE))
+        flags = flags_for(engine, PROFILE)
         yield engine, [await stack.enter_async_context(running_proxy(*flags)) for _ in range(3)]
 
 

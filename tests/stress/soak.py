@@ -19,11 +19,11 @@ from pathlib import Path
 import uvloop
 
 from tests.proxy.server.scenes import raw_request
-from tests.proxy.server.wire import PATHS, post, read_reply
 from tests.proxy.telemetry import records
 from tests.stress.ledger import check_against_ledger, read_ledger
 from tests.stress.soak_engine import PROFILE, expected_parts
 from tests.support.checkpoints import checkpoint
+from tests.support.client import PATHS, post, read_reply
 from tests.support.proxy import eventually, free_port, running_proxy
 
 REQUEST_DEADLINE = 120

@@ -31,7 +31,9 @@ async def eventually(condition, deadline=DEADLINE):
     async with asyncio.timeout(deadline):
         while True:
             result = condition()
-            if result := await result if asyncio.iscoroutine(result) else result:
+            if asyncio.iscoroutine(result):
+                result = await result
+            if result:
                 return result
             await asyncio.sleep(0.05)
 
@@ -73,6 +75,11 @@ class RunningProxy:
             async with self.http.get(path) as response:
                 return response.ok
         return False
+
+
+def flags_for(engine, profile):
+    """What tells the proxy of a scripted engine and its checkpoint."""
+    return ["--backend", engine.url, "--profile", profile, "--tokenizer", checkpoint(profile)]
 
 
 async def _spawn(args, env, **streams):
@@ -120,10 +127,28 @@ async def running_proxy(*args, env=None, config=None, wait_for="/readyz", stderr
 
 
 @contextlib.asynccontextmanager
+async def running_demo():
+    """`seekgate demo` on a free port. Yields the lines that it prints, up to its example request."""
+    process = await _spawn(("demo", "--port", 0), None, stdout=asyncio.subprocess.PIPE)
+    try:
+        shown = []
+        async with asyncio.timeout(DEADLINE):
+            while not shown or not shown[-1].startswith("curl "):
+                line = await process.stdout.readline()
+                assert line, f"the demo ended early:\n{''.join(shown)}"
+                shown.append(line.decode())
+        yield shown
+        process.terminate()
+        assert await asyncio.wait_for(process.wait(), DEADLINE) == 0
+    finally:
+        await _end(process)
+
+
+@contextlib.asynccontextmanager
 async def proxied_engine(profile, kind="vllm", context=1 << 20, **how):
     """Yields (proxy, engine): a scripted engine and a ready proxy that is told its profile and tokenizer."""
     async with ScriptedEngine(profile, kind, context) as engine:
-        args = ["--backend", engine.url, "--profile", profile, "--tokenizer", checkpoint(profile)]
+        args = flags_for(engine, profile)
         if kind == "tensorrt-llm":
             args += ["--context-length", context]
         async with running_proxy(*args, **how) as proxy:

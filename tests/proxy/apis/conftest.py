@@ -3,9 +3,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.proxy.apis.dialects import DIALECTS
 from tests.proxy.apis.dsml import PROFILES, Dsml
-from tests.proxy.apis.wire import read_events
+from tests.support.apis import APIS, read_events
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import RunningProxy, proxied_engine
 
@@ -32,21 +31,23 @@ class Service:
     async def ask(self, api, request):
         """The answer, once it has come out the same streamed and whole. The engine keeps the last one's requests."""
         events = await self.events(api, request)
-        streamed = api.read(api.add_up(events))
+        streamed = api.read_stream(events)
         self.engine.requests.clear()
         status, body = await self.proxy.post(api.path, request)
         assert status == 200, body
         answer = api.read(body)
-        assert (streamed, streamed.usage[:2]) == (answer, answer.usage[:2])
+        assert streamed == answer
+        assert streamed.usage["input"] == answer.usage["input"]
+        assert streamed.usage["cached"] == answer.usage["cached"]
         assert not set(streamed.call_ids) & set(answer.call_ids)
-        answer.body, answer.events = body, events
+        answer.events = events
         return answer
 
     async def refusal(self, api, request):
         """The message of the 400 that a request for a stream gets."""
         status, body = await self.proxy.post(api.path, request | {"stream": True})
         assert status == 400, body
-        return api.read_error(body)
+        return api.read_error(body)["message"]
 
 
 @pytest.fixture(scope="session")
@@ -77,7 +78,7 @@ def v41(services):
     return _fresh(services["v4.1"])
 
 
-@pytest.fixture(params=DIALECTS, ids=lambda api: api.name)
+@pytest.fixture(params=APIS, ids=lambda api: api.name)
 def api(request):
     return request.param
 

@@ -1,6 +1,6 @@
 """Short spellings of the pieces of Messages and Responses requests."""
 
-from tests.proxy.apis.dialects import PARAMETERS
+from tests.support.apis import PARAMETERS
 
 
 def says(role, *content):

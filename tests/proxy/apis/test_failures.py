@@ -6,8 +6,7 @@ import re
 import pytest
 from aiohttp import web
 
-from tests.proxy.apis.dialects import CHAT, MESSAGES, QUESTION, RESPONSES, Answer
-from tests.proxy.apis.wire import read_events
+from tests.support.apis import CHAT, MESSAGES, QUESTION, RESPONSES, Reply, read_events
 from tests.support.engines import open_stream, text_event
 
 ANSWERED = [QUESTION, {"role": "assistant", "content": "It is"}]
@@ -82,7 +81,7 @@ async def test_a_refusal_names_the_field(v41, api, fields, field):
 async def test_a_body_that_is_not_json(v41, api):
     async with v41.proxy.http.post(api.path, data=b'{"model": ') as response:
         assert response.status == 400
-        assert "JSON" in api.read_error(await response.json())
+        assert "JSON" in api.read_error(await response.json())["message"]
 
 
 async def test_overflow_is_a_400_in_the_words_that_make_agents_compact(v41, api):
@@ -90,7 +89,7 @@ async def test_overflow_is_a_400_in_the_words_that_make_agents_compact(v41, api)
     status, body = await v41.proxy.post(api.path, request)
     wording = r"prompt is too long: 90\d\d tokens > 8191 maximum\. This model's maximum context length is 8192 tokens\."
     assert status == 400
-    assert re.fullmatch(wording, api.read_error(body))
+    assert re.fullmatch(wording, api.read_error(body)["message"])
     assert body["error"]["type"] == "invalid_request_error"
     assert body["error"].get("code") == (None if api is MESSAGES else "context_length_exceeded")
     assert not v41.engine.requests
@@ -103,7 +102,7 @@ async def test_an_engine_that_fails_at_once_gives_a_status(v41, api):
     v41.engine.fault = fail
     status, body = await v41.proxy.post(api.path, api.request(True))
     assert status == 502
-    assert api.read_error(body).startswith("Internal server error: ")
+    assert api.read_error(body)["message"].startswith("Internal server error: ")
 
 
 @pytest.mark.parametrize("place", ["reasoning", "text", "call"])
@@ -118,7 +117,7 @@ async def test_a_stream_that_breaks_ends_in_an_error_event(v41, api, place):
     v41.engine.fault = break_off
     events = await v41.events(api, api.request(True) | api.tools("weather"))
     # pi retries on these words, and Claude Code streams its retry only after this type.
-    assert api.read_failure(events).startswith("Internal server error: ")
+    assert api.read_stream(events).message.startswith("Internal server error: ")
     assert api is not MESSAGES or events[-1]["error"]["type"] == "overloaded_error"
 
 
@@ -131,10 +130,8 @@ async def test_a_silent_engine_is_covered_by_keep_alives(v41, api):
     v41.engine.fault = wait
     async with v41.proxy.http.post(api.path, json=api.request(True) | {"stream": True}) as response:
         text = ""
-        while not api.count_keep_alives(
-            read_events(text := text + (await response.content.readuntil(b"\n\n")).decode())
-        ):
-            pass
+        while not text or not api.count_keep_alives(read_events(text)):
+            text += (await response.content.readuntil(b"\n\n")).decode()
         heard.set()
         text += (await response.content.read()).decode()
-    assert api.read(api.add_up(read_events(text))) == Answer("Hm.", "Sunny.")
+    assert api.read_stream(read_events(text)) == Reply("Hm.", "Sunny.")

@@ -4,7 +4,6 @@ import base64
 
 import pytest
 
-from tests.proxy.apis.dialects import MESSAGES, QUESTION, Answer
 from tests.proxy.apis.shapes import (
     IMAGE,
     addition,
@@ -17,6 +16,7 @@ from tests.proxy.apis.shapes import (
     tool_result,
     tool_use,
 )
+from tests.support.apis import MESSAGES, QUESTION, Reply
 
 LOOKUP = '{"name": "lookup", "description": "About lookup."'
 
@@ -46,7 +46,7 @@ async def test_a_later_system_message_stays_in_place_in_either_spelling(service)
 )
 async def test_only_the_thinking_field_switches_thinking_on(v41, switch, thinks):
     fields = {"thinking": switch and {"type": switch}, "output_config": {"effort": "high"}}
-    assert await v41.ask(MESSAGES, MESSAGES.request(False) | fields) == Answer("Hm." * thinks, "Sunny.")
+    assert await v41.ask(MESSAGES, MESSAGES.request(False) | fields) == Reply("Hm." * thinks, "Sunny.")
 
 
 @pytest.mark.parametrize(("effort", "number"), [("low", 50), ("medium", 75), ("xhigh", 75), ("max", 100)])

@@ -8,8 +8,8 @@ from pathlib import Path
 import deepseek_recipe as recipe
 import pytest
 
-from tests.proxy.apis.dialects import MESSAGES, RESPONSES
 from tests.proxy.apis.recipe_cases import DIFFERENCES, random_messages, random_responses
+from tests.support.apis import MESSAGES, RESPONSES
 from tests.support.checkpoints import checkpoint
 
 PEERS = {

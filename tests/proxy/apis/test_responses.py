@@ -4,7 +4,6 @@ from itertools import groupby
 
 import pytest
 
-from tests.proxy.apis.dialects import QUESTION, RESPONSES
 from tests.proxy.apis.shapes import (
     PATCH,
     SEARCH,
@@ -16,6 +15,7 @@ from tests.proxy.apis.shapes import (
     says,
     search_output,
 )
+from tests.support.apis import QUESTION, RESPONSES
 
 EDIT = '*** Begin Patch\n*** Add File: a.txt\n+"é" \\n <b>\n*** End Patch\n'
 NOTES = namespace("mcp__notes", function("lookup"), description="My notes.")

@@ -8,8 +8,8 @@ from anthropic.types import MessageTokensCount, ModelInfo
 from openai.types import Model
 from openai.types.responses import InputTokenCountResponse
 
-from tests.proxy.apis.dialects import CHAT, DIALECTS, MESSAGES, RESPONSES, Answer
-from tests.proxy.apis.wire import conforming, read_events
+from tests.support.apis import APIS, CHAT, MESSAGES, RESPONSES, Reply, read_events
+from tests.support.apis.sdk_types import conforming
 
 CAPTURES = sorted((Path(__file__).parents[2] / "fixtures/client-requests").glob("*.json"))
 
@@ -27,7 +27,7 @@ async def test_a_count_equals_the_usage(service, api, sdk_type, thinking, choice
     assert (status, service.engine.requests) == (200, [])
     service.writes("Hm.", "", ("weather", {}))
     answer = await service.ask(api, request)
-    assert conforming(sdk_type, body)["input_tokens"] == answer.usage[0] == len(service.engine.requests[0].ids)
+    assert conforming(sdk_type, body)["input_tokens"] == answer.usage["input"] == len(service.engine.requests[0].ids)
 
 
 async def test_a_prompt_too_long_to_run_can_be_counted(v41):
@@ -59,32 +59,29 @@ async def test_a_websocket_gets_426(v41):
         "/v1/responses", headers={"Connection": "Upgrade", "Upgrade": "websocket"}
     ) as response:
         assert response.status == 426
-        assert "WebSocket" in RESPONSES.read_error(await response.json())
+        assert "WebSocket" in RESPONSES.read_error(await response.json())["message"]
 
 
 async def test_an_unknown_route_answers_in_its_apis_terms(v41, api):
-    status, body = await v41.proxy.post(f"{api.path}/batches", {})
+    status, body = await v41.proxy.post(f"{api.path}/batches/all", {})
     assert status == 404
-    assert "no such route" in api.read_error(body)
+    assert "no such route" in api.read_error(body)["message"]
 
 
 @pytest.mark.parametrize("name", [path.stem for path in CAPTURES])
 async def test_a_captured_request_is_answered(service, name):
     capture = json.loads(CAPTURES[0].with_stem(name).read_bytes())
     request = capture["body"]
-    (api,) = (api for api in DIALECTS if capture["path"].startswith(api.path))
+    (api,) = (api for api in APIS if capture["path"].startswith(api.path))
     service.writes("", '{"title": "Sunny"}')
     async with service.proxy.http.post(capture["path"], json=request, headers=capture["headers"]) as response:
         assert response.status == 200, await response.text()
-        if not request.get("stream"):
-            body = await response.json()
-        elif api is CHAT and "stream_options" not in request:
-            # The reader needs the usage chunk, which this client does not ask for.
-            body = api.add_up(await service.events(api, request | {"stream_options": {"include_usage": True}}))
+        if request.get("stream"):
+            reply = api.read_stream(read_events(await response.text()))
         else:
-            body = api.add_up(read_events(await response.text()))
-    assert api.read(body) == Answer("", '{"title": "Sunny"}')
-    assert body["model"] == "deepseek"
+            reply = api.read(await response.json())
+    assert reply == Reply("", '{"title": "Sunny"}')
+    assert reply.body["model"] == "deepseek"
     assert "billing" not in service.prompt
     assert service.prompt.count("<tool_result>") == service.prompt.count("invoke name=") - 2 * (
         "## Tools" in service.prompt
@@ -106,7 +103,7 @@ async def test_logprobs_cover_the_text_alone(v41, api, fields):
     answer = await v41.ask(api, api.request(True) | fields | {"top_logprobs": 2})
     if api is CHAT:
         whole, streamed = (
-            body["choices"][0]["logprobs"]["content"] for body in (answer.body, api.add_up(answer.events))
+            body["choices"][0]["logprobs"]["content"] for body in (answer.body, api.read_stream(answer.events).body)
         )
     else:
         whole = answer.body["output"][1]["content"][0]["logprobs"]

@@ -6,7 +6,7 @@ import openai
 import pydantic
 import pytest
 
-from tests.proxy.apis.dialects import QUESTION
+from tests.support.apis import QUESTION
 
 CALLS = ("forecast", {"city": "Oslo", "days": 2}), ("forecast", {"city": "北京", "days": 1})
 ANSWER = '{"sky": "clear"}'

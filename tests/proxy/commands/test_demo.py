@@ -1,33 +1,25 @@
 import json
 import shlex
-import subprocess
 import urllib.request
 
 import openai
 
-from tests.support.proxy import SEEKGATE
+from tests.support.proxy import running_demo
 
 
-def test_the_demo_explains_itself_and_keeps_serving():
-    with subprocess.Popen([SEEKGATE, "demo", "--port", "0"], stdout=subprocess.PIPE, text=True) as demo:
-        try:
-            shown = [demo.stdout.readline()]
-            while shown[-1] and not shown[-1].startswith("curl "):
-                shown.append(demo.stdout.readline())
-            assert "scripted" in shown[0]
-            (inspector,) = [line.split()[-1] for line in shown if "inspector" in line]
-            with urllib.request.urlopen(f"{inspector}/requests") as listing:
-                third, second, first = [entry["summary"] for entry in json.load(listing)]
-            assert second["cached_tokens"] == first["input_tokens"]
-            assert (third["prefix_break"], third["calls"]) == ("system", ["recovered"])
-            _, url, *_, body = shlex.split(shown[-1])
-            client = openai.OpenAI(base_url=url.removesuffix("/chat/completions"), api_key="none")
-            request = json.loads(body)
-            message = client.chat.completions.create(**request).choices[0].message
-            assert json.loads(message.tool_calls[0].function.arguments) == {"city": "Hangzhou", "days": 3}
-            request["messages"] += [message, {"role": "tool", "content": "Sunny"}]
-            chunks = client.chat.completions.create(**request, stream=True)
-            assert "no model is running" in "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
-        finally:
-            demo.terminate()
-    assert demo.returncode == 0
+async def test_the_demo_explains_itself_and_keeps_serving():
+    async with running_demo() as shown:
+        assert "scripted" in shown[0]
+        (inspector,) = [line.split()[-1] for line in shown if "inspector" in line]
+        with urllib.request.urlopen(f"{inspector}/requests") as listing:
+            third, second, first = [entry["summary"] for entry in json.load(listing)]
+        assert second["cached_tokens"] == first["input_tokens"]
+        assert (third["prefix_break"], third["calls"]) == ("system", ["recovered"])
+        _, url, *_, body = shlex.split(shown[-1])
+        client = openai.OpenAI(base_url=url.removesuffix("/chat/completions"), api_key="none")
+        request = json.loads(body)
+        message = client.chat.completions.create(**request).choices[0].message
+        assert json.loads(message.tool_calls[0].function.arguments) == {"city": "Hangzhou", "days": 3}
+        request["messages"] += [message, {"role": "tool", "content": "Sunny"}]
+        chunks = client.chat.completions.create(**request, stream=True)
+        assert "no model is running" in "".join(chunk.choices[0].delta.content or "" for chunk in chunks)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.proxy.server.scenes import ANSWER, PROFILE
-from tests.proxy.server.wire import PATHS
+from tests.support.client import PATHS
 from tests.support.proxy import proxied_engine
 
 

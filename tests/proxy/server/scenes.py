@@ -6,7 +6,7 @@ from itertools import product
 
 from yarl import URL
 
-from tests.proxy.server.wire import PATHS, ask
+from tests.support.client import PATHS, ask
 from tests.support.engines import DONE, open_stream, text_event
 
 PROFILE = "v3.2"  # does not think unless it is asked to

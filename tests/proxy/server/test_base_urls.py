@@ -3,8 +3,8 @@
 import pytest
 
 from tests.proxy.server.scenes import ANSWER
-from tests.proxy.server.wire import PATHS, read_reply, request_body
 from tests.proxy.telemetry import records
+from tests.support.client import PATHS, read_reply, request_body
 
 
 @pytest.mark.parametrize("base", ["", "/v1", "/beta", "/beta/v1", "/anthropic", "/anthropic/v1"])

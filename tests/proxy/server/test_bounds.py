@@ -16,8 +16,8 @@ import pytest
 from yarl import URL
 
 from tests.proxy.server.scenes import ANSWER, PROFILE, in_chunks
-from tests.proxy.server.wire import PATHS, request_body
 from tests.proxy.telemetry import records
+from tests.support.client import PATHS, request_body
 from tests.support.engines import DONE, ScriptedEngine, open_stream, sse, text_event
 from tests.support.proxy import proxied_engine, running_proxy
 

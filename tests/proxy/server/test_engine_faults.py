@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from tests.proxy.server.scenes import ANSWER, EVERY_WAY, ask_every_way, hold
-from tests.proxy.server.wire import ask, post, read_reply
+from tests.support.client import ask, post, read_reply
 from tests.support.engines import DONE, open_stream, sse, text_event
 from tests.support.proxy import eventually
 

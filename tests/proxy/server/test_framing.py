@@ -6,7 +6,7 @@ import h11
 import pytest
 
 from tests.proxy.server.scenes import hold, raw_request
-from tests.proxy.server.wire import PATHS, request_body
+from tests.support.client import PATHS, request_body
 
 
 def streamed_request(api, version="1.1", header="Connection: keep-alive"):

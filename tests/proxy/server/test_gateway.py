@@ -7,9 +7,9 @@ import pytest
 from aiohttp import ClientSession
 
 from tests.proxy.server.scenes import PROFILE
-from tests.proxy.server.wire import PATHS, ask
 from tests.proxy.telemetry import records
 from tests.support.checkpoints import checkpoint
+from tests.support.client import PATHS, ask
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import Metrics, eventually, free_port, run_seekgate, running_proxy
 

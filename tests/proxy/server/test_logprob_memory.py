@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tests.proxy.server.scenes import PROFILE
-from tests.proxy.server.wire import PATHS, request_body
+from tests.support.client import PATHS, request_body
 from tests.support.engines import DONE, open_stream, sse, text_event
 from tests.support.proxy import proxied_engine
 

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from tests.proxy.server.scenes import ANSWER, PROFILE, hold
-from tests.proxy.server.wire import PATHS, ask, request_body
 from tests.proxy.telemetry import records
+from tests.support.client import PATHS, ask, request_body
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import eventually, running_proxy
 

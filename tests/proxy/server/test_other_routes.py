@@ -6,8 +6,8 @@ import pytest
 from aiohttp import ClientPayloadError, ClientSession, web
 
 from tests.proxy.server.scenes import ANSWER, hold
-from tests.proxy.server.wire import ask, read_error, request_body
 from tests.proxy.telemetry import records
+from tests.support.client import ask, read_error, request_body
 from tests.support.engines import DONE
 from tests.support.proxy import eventually, proxied_engine
 

@@ -9,8 +9,8 @@ import trustme
 import yaml
 
 from tests.proxy.server.scenes import ANSWER, PROFILE, hold
-from tests.proxy.server.wire import ask
 from tests.proxy.telemetry import records
+from tests.support.client import ask
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import eventually, running_proxy
 

@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from tests.proxy.server.scenes import EVERY_WAY, PROFILE, answer_at_length, ask_every_way, hold
-from tests.proxy.server.wire import post, read_reply
 from tests.proxy.telemetry import records
+from tests.support.client import post, read_reply
 from tests.support.proxy import eventually, proxied_engine
 
 

@@ -2,12 +2,11 @@
 
 import contextlib
 import itertools
-import json
 
 from tests.proxy.apis.dsml import Dsml
-from tests.support.checkpoints import checkpoint
+from tests.support.apis import read_events
 from tests.support.engines import ScriptedEngine
-from tests.support.proxy import running_proxy
+from tests.support.proxy import flags_for, running_proxy
 
 PROFILE = "v4.1"
 CLIENTS = [{"name": "alice", "keys": ["alice-key", "alice-spare"]}, {"name": "bob", "keys": ["bob-key"]}]
@@ -42,8 +41,8 @@ class Deployment:
         async with next(self._next_proxy).http.request(method, path, json=body, headers=headers) as response:
             if response.content_type != "text/event-stream":
                 return response.status, await response.json()
-            lines = (await response.text()).split("\n")
-            return response.status, [json.loads(line[5:]) for line in lines if line.startswith("data: {")]
+            events = read_events(await response.text())
+            return response.status, [event for event in events if isinstance(event, dict)]
 
     async def ok(self, method, path, body=None, key="alice-key"):
         status, reply = await self.send(method, path, body, key)
@@ -63,7 +62,7 @@ class Deployment:
 async def deployed(replicas=1, **settings):
     async with contextlib.AsyncExitStack() as stack:
         engine = await stack.enter_async_context(ScriptedEngine(PROFILE))
-        args = "--backend", engine.url, "--profile", PROFILE, "--tokenizer", checkpoint(PROFILE)
+        args = flags_for(engine, PROFILE)
         config = {"clients": CLIENTS, **settings}
         proxies = [await stack.enter_async_context(running_proxy(*args, config=config)) for _ in range(replicas)]
         deployment = Deployment(engine, proxies)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.proxy.server.wire import PATHS
+from tests.support.client import PATHS
 from tests.support.proxy import free_port, proxied_engine
 
 

@@ -8,8 +8,8 @@ from seekgate.telemetry.record import RequestRecord
 from seekgate.telemetry.summary import summarise
 from seekgate_rewriters import Tokenizer
 from seekgate_rewriters.types.engine import Prompt, TokenChunk
-from tests.proxy.server.wire import ask
 from tests.support.checkpoints import checkpoint
+from tests.support.client import ask
 from tests.support.proxy import eventually
 
 READ = {"type": "function", "function": {"name": "read", "parameters": {"type": "object"}}}

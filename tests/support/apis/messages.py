@@ -7,7 +7,13 @@ from anthropic.types import ErrorResponse, Message, RawMessageStreamEvent
 from tests.support.apis.base import PARAMETERS, QUESTION, Api, Reply, finished_arguments
 
 PING = {"type": "ping"}
-FINISHES = {"end_turn": "stop", "stop_sequence": "stop", "max_tokens": "length", "tool_use": "tool_calls"}
+FINISHES = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "tool_use": "tool_calls",
+}
 
 
 class Messages(Api):
