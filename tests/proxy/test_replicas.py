@@ -76,6 +76,7 @@ async def deployment():
         yield engine, [await stack.enter_async_context(running_proxy(*flags)) for _ in range(3)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("take_turn", [chat_turn, messages_turn, responses_turn])
 async def test_two_replicas_serve_alternate_turns_with_identical_prompts(deployment, take_turn):
     engine, (alone, *replicas) = deployment

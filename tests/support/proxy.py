@@ -26,6 +26,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@contextlib.contextmanager
+def _reserved_port():
+    """A port that the system gives to no other test while the proxy starts, and on which the proxy can listen."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
 async def eventually(condition, deadline=DEADLINE):
     """Polls a plain or async function until it returns something true, and returns that."""
     async with asyncio.timeout(deadline):
@@ -109,12 +118,11 @@ async def run_seekgate(*args, env=None, stdin=b""):
 @contextlib.asynccontextmanager
 async def running_proxy(*args, env=None, config=None, wait_for="/readyz", stderr=None):
     """`seekgate serve *args` on a free port, once `wait_for` answers 200. `config` is a dict of settings."""
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("wb") as log:
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("wb") as log, _reserved_port() as port:
         if config is not None:
             settings = Path(folder, "settings.yaml")
             settings.write_text(yaml.safe_dump(config), "utf-8")
             args = (*args, "--config", settings)
-        port = free_port()
         url = f"http://127.0.0.1:{port}"
         process = await _spawn(("serve", *args, "--port", port), env, stdout=log, stderr=stderr or log)
         try:

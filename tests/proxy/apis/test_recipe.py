@@ -43,10 +43,11 @@ async def our_request(service, api, request):
 @pytest.mark.parametrize(
     ("api", "generate"), [(MESSAGES, random_messages), (RESPONSES, random_responses)], ids=["messages", "responses"]
 )
-async def test_generated_requests_give_the_same_ids(service, api, generate):
+@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 200), marks=pytest.mark.slow)], ids=str)
+async def test_generated_requests_give_the_same_ids(service, api, generate, seeds):
     tokenizer = recipe.Tokenizer.from_file(str(checkpoint(service.profile) / "tokenizer.json"))
     encoding = PEERS[service.profile][1]().with_tokenizer(tokenizer)
-    for seed in range(200):
+    for seed in seeds:
         request = generate(random.Random(seed), service.profile)
         ours = await our_request(service, api, request)
         assert ours.prompt == their_prompt(service.profile, api, request), request

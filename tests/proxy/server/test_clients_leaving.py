@@ -75,6 +75,7 @@ async def test_a_slow_reader_holds_back_only_its_own_stream_and_loses_nothing(wi
     assert reply.text.split() == PIECE.split() * flood.pieces
 
 
+@pytest.mark.slow
 async def test_a_reader_that_has_stopped_for_good_is_dropped(with_low_limits):
     proxy, engine = with_low_limits
     engine.fault = Flood()
@@ -83,6 +84,7 @@ async def test_a_reader_that_has_stopped_for_good_is_dropped(with_low_limits):
         await eventually(lambda: records.is_idle(proxy))
 
 
+@pytest.mark.slow
 async def test_a_body_that_never_arrives_gives_up_its_place(with_low_limits):
     proxy, engine = with_low_limits
     async with raw_request(proxy, b"POST /v1/messages HTTP/1.1\r\nHost: proxy\r\nContent-Length: 9\r\n\r\n{") as reader:
@@ -91,6 +93,7 @@ async def test_a_body_that_never_arrives_gives_up_its_place(with_low_limits):
     assert not engine.requests
 
 
+@pytest.mark.slow
 async def test_idle_connections_are_closed(with_low_limits):
     proxy, _ = with_low_limits
 
@@ -103,6 +106,7 @@ async def test_idle_connections_are_closed(with_low_limits):
     assert all(await asyncio.gather(*map(is_closed_after, openings)))
 
 
+@pytest.mark.slow
 async def test_a_client_that_never_reads_its_whole_reply_is_dropped(with_low_limits):
     proxy, engine = with_low_limits
     answer_at_length(engine)

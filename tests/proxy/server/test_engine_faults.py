@@ -146,6 +146,7 @@ async def test_one_failed_choice_fails_the_request_and_stops_the_others(with_def
     await eventually(lambda: engine.active == 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["", "Begun"], ids=["from the start", "mid-answer"])
 async def test_a_silent_engine_times_out_and_is_hung_up_on(with_low_limits, text):
     proxy, engine = with_low_limits
@@ -156,6 +157,7 @@ async def test_a_silent_engine_times_out_and_is_hung_up_on(with_low_limits, text
     await eventually(lambda: engine.active == 0)
 
 
+@pytest.mark.slow
 async def test_a_slow_engine_may_take_longer_than_the_timeouts_in_all(with_low_limits):
     proxy, engine = with_low_limits
     engine.script, engine.cuts, engine.pause = "abcdefghijklmnop", "characters", 0.2

@@ -143,6 +143,7 @@ async def test_metrics_are_only_on_their_own_port(gateway):
     assert up == {"plain": 1, "locked": 1, "dead": 0}
 
 
+@pytest.mark.slow
 async def test_without_client_keys_each_engine_needs_its_own_key_and_a_default_model_takes_other_names():
     async with ScriptedEngine(PROFILE, key="key-a") as first, ScriptedEngine(PROFILE, key="key-b") as second:
         models = [
@@ -156,6 +157,7 @@ async def test_without_client_keys_each_engine_needs_its_own_key_and_a_default_m
     assert (len(first.requests), len(second.requests)) == (1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("readiness", ["engine", "process"])
 async def test_the_proxy_may_start_before_its_engine(readiness):
     engine = ScriptedEngine(PROFILE)

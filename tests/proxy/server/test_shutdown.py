@@ -32,6 +32,7 @@ async def test_requests_in_flight_finish_while_new_ones_are_turned_away():
         assert await asyncio.wait_for(proxy.process.wait(), 60) == 0
 
 
+@pytest.mark.slow
 async def test_the_drain_waits_for_a_whole_reply_that_is_being_read():
     async with proxied_engine(PROFILE) as (proxy, engine):
         answer = answer_at_length(engine)

@@ -1,4 +1,5 @@
 import re
+from difflib import unified_diff
 
 import pytest
 from hypothesis import given, settings
@@ -41,12 +42,16 @@ def conversations(texts):
 
 def for_diffing(text):
     """A line for each turn and each line of text, with its whitespace visible."""
-    return "\n".join(repr(line) for line in re.split("(?<=\n)|(?=<｜)", text))
+    return [repr(line) for line in re.split("(?<=\n)|(?=<｜)", text)]
 
 
 @pytest.mark.parametrize(("profile", "case"), GOLDEN)
 def test_the_prompt_is_the_checkpoint_encoders(profile, case):
-    assert for_diffing(prompt(case["request"], profile)) == for_diffing(case["prompt"])
+    rendered = prompt(case["request"], profile)
+    if rendered != case["prompt"]:
+        # pytest's own diff stops after eight lines.
+        diff = unified_diff(for_diffing(case["prompt"]), for_diffing(rendered), "golden", "rendered", lineterm="")
+        pytest.fail("\n".join(diff), pytrace=False)
     encoded = ids(case["request"], profile)
     assert ids(case["request"], profile, SHARED_CACHE) == encoded
     if "think>" not in str(case["request"]):

@@ -1,5 +1,7 @@
 """Chat Completions."""
 
+from collections import defaultdict
+
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from tests.support.apis.base import PARAMETERS, QUESTION, OpenAiApi, Reply, finished_arguments
@@ -95,15 +97,19 @@ def _add_up_choice(steps):
     *earlier, last = steps
     assert last["finish_reason"], steps
     assert not any(step["finish_reason"] for step in earlier), steps
-    message = {}
+    texts = defaultdict(list)
+    calls = []
     logprobs = []
     for step in steps:
         logprobs += step["logprobs"]["content"] if step["logprobs"] else []
         for key, value in step["delta"].items():
             if key == "tool_calls":
-                _add_to_calls(message.setdefault(key, []), value)
+                _add_to_calls(calls, value)
             else:
-                message[key] = message.get(key, "") + value
+                texts[key].append(value)
+    message = {key: "".join(pieces) for key, pieces in texts.items()}
+    if calls:
+        message["tool_calls"] = calls
     return {
         "index": last["index"],
         "message": message,

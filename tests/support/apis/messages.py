@@ -1,6 +1,8 @@
 """Messages."""
 
+import itertools
 import json
+from collections import defaultdict
 
 from anthropic.types import ErrorResponse, Message, RawMessageStreamEvent
 
@@ -93,29 +95,25 @@ class Messages(Api):
     def _add_up(self, events):
         start, *about_blocks, delta, _ = [event for event in events if event != PING]
         assert delta["type"] == "message_delta"
-        content = []
-        for block in _add_up_blocks(about_blocks):
-            if "partial_json" in block:
-                block["input"] = finished_arguments(block.pop("partial_json"))
-                if block["input"] is None:
-                    continue
-            content.append(block)
+        blocks = []
+        for index, about_block in itertools.groupby(about_blocks, lambda event: event["index"]):
+            assert index == len(blocks)
+            blocks.append(_add_up_block(about_block))
+        content = [block for block in blocks if block["type"] != "tool_use" or block["input"] is not None]
         return start["message"] | delta["delta"] | {"content": content, "usage": delta["usage"]}
 
 
-def _add_up_blocks(events):
-    blocks = []
-    open_block = None
-    for event in events:
-        assert event["index"] == len(blocks)
-        assert (open_block is None) == (event["type"] == "content_block_start")
-        if open_block is None:
-            open_block = dict(event["content_block"])
-        elif event["type"] == "content_block_delta":
-            (key,) = event["delta"].keys() - {"type"}
-            open_block[key] = open_block.get(key, "") + event["delta"][key]
-        else:
-            blocks.append(open_block)
-            open_block = None
-    assert open_block is None
-    return blocks
+def _add_up_block(events):
+    """The `input` of a call that was cut off is None."""
+    start, *deltas, stop = events
+    assert (start["type"], stop["type"]) == ("content_block_start", "content_block_stop")
+    texts = defaultdict(list)
+    for event in deltas:
+        (key,) = event["delta"].keys() - {"type"}
+        texts[key].append(event["delta"][key])
+    block = dict(start["content_block"])
+    for key, pieces in texts.items():
+        block[key] = block.get(key, "") + "".join(pieces)
+    if "partial_json" in block:
+        block["input"] = finished_arguments(block.pop("partial_json"))
+    return block
