@@ -13,7 +13,7 @@ from seekgate_rewriters import PROFILES, Cache
 from seekgate_rewriters.types.rewrite import Rewrite
 from tests.rewriters.rig import SHELL, offer, prompt
 from tests.support.checkpoints import checkpoint
-from tests.support.proxy import SEEKGATE
+from tests.support.proxy import SEEKGATE, running_demo
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -80,14 +80,11 @@ def test_the_library_examples(at, tmp_path, monkeypatch):
     assert output_of(sys.executable, "-c", program) == blocks("docs/library.md", "text")[at]
 
 
-def test_the_sdk_example_against_the_demo():
+async def test_the_sdk_example_against_the_demo():
     (program,) = blocks("docs/quickstart.md", "python")
-    with subprocess.Popen([SEEKGATE, "demo", "--port", "0"], stdout=subprocess.PIPE, encoding="utf-8") as demo:
-        try:
-            url = next(found[0] for line in demo.stdout if (found := re.search(r"http://[\d.:]+", line)))
-            assert output_of(sys.executable, "-c", program.replace("http://127.0.0.1:8080", url)) == "get_weather"
-        finally:
-            demo.terminate()
+    async with running_demo() as shown:
+        url = re.search(r"http://[\d.:]+", shown[-1])[0]
+        assert output_of(sys.executable, "-c", program.replace("http://127.0.0.1:8080", url)) == "get_weather"
 
 
 def test_every_profile_and_rewrite_is_described():
