@@ -63,7 +63,7 @@ def _find_model(config: Path | None, flags: dict[str, Any], model_name: str) -> 
     if given == {"profile"} and flags["profile"] in PROFILES and not (config or has_variables):
         return _Model(PROFILES[flags["profile"]])
     # These are slow to import, and a profile alone needs neither.
-    from seekgate.models.loading import load_checkpoint
+    from seekgate.models.loading import check_output_grammar, load_checkpoint
     from seekgate.settings.sources import load_model_settings
 
     settings = load_model_settings(config, flags, model_name)
@@ -72,6 +72,7 @@ def _find_model(config: Path | None, flags: dict[str, Any], model_name: str) -> 
         return _Model(loaded.profile, loaded.defaults, loaded.tokenizer)
     if settings.profile not in PROFILES:
         raise SetupError(f"pass --tokenizer FOLDER_OR_HUB_ID, or --profile with one of: {', '.join(PROFILES)}")
+    check_output_grammar(settings.output_grammar, settings.profile)
     return _Model(PROFILES[settings.profile], settings.defaults.for_rewriters())
 
 

@@ -50,8 +50,7 @@ def load_checkpoint(settings: ModelSettings, engine_paths: list[str]) -> LoadedC
         checkpoint = Checkpoint(find_folder(settings.tokenizer or choose_source(engine_paths), settings.revision))
         names = [settings.tokenizer, *engine_paths] if settings.tokenizer else engine_paths
         detection = Detection(settings.profile, "the settings") if settings.profile else checkpoint.detect(names)
-        if detection.profile != TEMPLATE and settings.output_grammar not in ("auto", "none"):
-            raise SetupError(f"output_grammar applies only to the template profile, and this is {detection.profile}")
+        check_output_grammar(settings.output_grammar, detection.profile)
         model = _load_model(checkpoint.folder, checkpoint.modified_at, detection.profile, settings.output_grammar)
     defaults = settings.defaults.for_rewriters()
     check_defaults(model.profile, defaults)
@@ -66,6 +65,11 @@ def load_checkpoint(settings: ModelSettings, engine_paths: list[str]) -> LoadedC
         context_length=checkpoint.context_length,
         name_conflict=conflict,
     )
+
+
+def check_output_grammar(output_grammar: str, profile_name: str) -> None:
+    if profile_name != TEMPLATE and output_grammar not in ("auto", "none"):
+        raise SetupError(f"output_grammar applies only to the template profile, and this is {profile_name}")
 
 
 @cache
