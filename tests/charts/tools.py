@@ -51,7 +51,7 @@ def render(chart, *value_files, values=None, release="test"):
 
 
 def is_valkey(manifest):
-    return manifest["metadata"].get("labels", {}).get("app.kubernetes.io/component") == "valkey"
+    return manifest.get("metadata", {}).get("labels", {}).get("app.kubernetes.io/component") == "valkey"
 
 
 def only(manifests, kind, of_valkey=False):
