@@ -12,9 +12,9 @@ import pytest
 import yaml
 
 from tests.charts.tools import EVERYTHING, GATEWAY, ToolError, daemon, only, read_yaml, render, run
-from tests.proxy.server.scenes import hold
 from tests.support.engines import RefusalError, open_stream
 from tests.support.proxy import eventually, proxied_engine
+from tests.support.scenes import hold
 
 pytestmark = pytest.mark.kubernetes
 

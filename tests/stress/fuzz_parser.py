@@ -10,8 +10,8 @@ import time
 
 from seekgate_rewriters.families.dialects import DIALECTS
 from seekgate_rewriters.types.marker import Marker
-from tests.rewriters.parsing.markups import MARKUPS
 from tests.rewriters.parsing.replies import SHELL, cases, parse_pieces, tool
+from tests.support.markups import MARKUPS
 
 TOOLS = [SHELL, tool("sh", cmd="string"), tool("open_file", "custom"), tool("save_file"), tool("function")]
 ODDMENTS = [

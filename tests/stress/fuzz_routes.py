@@ -23,10 +23,10 @@ from random import Random
 import uvloop
 from yarl import URL
 
-from tests.proxy.telemetry import records
 from tests.stress.mutations import mutate_bytes, mutate_structure
 from tests.stress.quick_engine import stream_text
 from tests.stress.seeds import CANARY, OTHER_PATHS, OUTPUTS, ROUTES
+from tests.support import records
 from tests.support.checkpoints import checkpoint
 from tests.support.client import PATHS, read_error, read_reply
 from tests.support.engines import ScriptedEngine

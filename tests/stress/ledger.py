@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from tests.proxy.telemetry import records
+from tests.support import records
 
 
 @dataclass

@@ -18,13 +18,13 @@ from pathlib import Path
 
 import uvloop
 
-from tests.proxy.server.scenes import raw_request
-from tests.proxy.telemetry import records
 from tests.stress.ledger import check_against_ledger, read_ledger
 from tests.stress.soak_engine import PROFILE, expected_parts
+from tests.support import records
 from tests.support.checkpoints import checkpoint
 from tests.support.client import PATHS, post, read_reply
 from tests.support.proxy import eventually, free_port, running_proxy
+from tests.support.scenes import raw_request
 
 REQUEST_DEADLINE = 120
 LEAVING_SHARE = 0.05

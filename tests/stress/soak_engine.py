@@ -12,6 +12,7 @@ from itertools import pairwise
 
 import uvloop
 
+from tests.proxy.apis.dsml import Dsml
 from tests.support.engines import DONE, ScriptedEngine, open_stream, sse, text_event
 
 PROFILE = "v4-0731"
@@ -25,11 +26,7 @@ def expected_parts(ticket):
 
 def model_output(ticket):
     reasoning, text, path = expected_parts(ticket)
-    return (
-        f'{reasoning}</think>{text}\n\n<｜DSML｜tool_calls>\n<｜DSML｜invoke name="read">\n'
-        f'<｜DSML｜parameter name="path" string="true">{path}</｜DSML｜parameter>\n'
-        "</｜DSML｜invoke>\n</｜DSML｜tool_calls>"
-    )
+    return f"{reasoning}</think>{text}" + Dsml(PROFILE).calls(("read", {"path": path}))
 
 
 async def main(port, ledger_file):

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.proxy.server.scenes import ANSWER, PROFILE
 from tests.support.client import PATHS
 from tests.support.proxy import proxied_engine
+from tests.support.scenes import ANSWER, PROFILE
 
 
 @pytest.fixture(scope="package")

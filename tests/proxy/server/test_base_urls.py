@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.proxy.server.scenes import ANSWER
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.client import PATHS, read_reply, request_body
+from tests.support.scenes import ANSWER
 
 
 @pytest.mark.parametrize("base", ["", "/v1", "/beta", "/beta/v1", "/anthropic", "/anthropic/v1"])

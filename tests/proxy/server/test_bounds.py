@@ -15,11 +15,11 @@ from pathlib import Path
 import pytest
 from yarl import URL
 
-from tests.proxy.server.scenes import ANSWER, PROFILE, in_chunks
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.client import PATHS, request_body
 from tests.support.engines import DONE, ScriptedEngine, open_stream, sse, text_event
 from tests.support.proxy import proxied_engine, running_proxy
+from tests.support.scenes import ANSWER, PROFILE, in_chunks
 
 pytestmark = pytest.mark.slow
 

@@ -5,11 +5,11 @@ import json
 
 import pytest
 
-from tests.proxy.server.scenes import ANSWER, answer_at_length, hold, raw_request
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.client import PATHS, ask, body_for, post, read_reply
 from tests.support.engines import DONE, open_stream, text_event
 from tests.support.proxy import eventually
+from tests.support.scenes import ANSWER, answer_at_length, hold, raw_request
 
 PIECE = "word " * 2000
 

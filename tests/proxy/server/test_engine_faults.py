@@ -7,10 +7,10 @@ import re
 import pytest
 from aiohttp import web
 
-from tests.proxy.server.scenes import ANSWER, EVERY_WAY, ask_every_way, hold
 from tests.support.client import ask, post, read_reply
 from tests.support.engines import DONE, open_stream, sse, text_event
 from tests.support.proxy import eventually
+from tests.support.scenes import ANSWER, EVERY_WAY, ask_every_way, hold
 
 # Agents that decide by the message alone retry on these words.
 RETRY_WORDING = re.compile("Internal server error|Service unavailable")

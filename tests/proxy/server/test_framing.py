@@ -5,8 +5,8 @@ import json
 import h11
 import pytest
 
-from tests.proxy.server.scenes import hold, raw_request
 from tests.support.client import PATHS, request_body
+from tests.support.scenes import hold, raw_request
 
 
 def streamed_request(api, version="1.1", header="Connection: keep-alive"):

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import ClientSession
 
-from tests.proxy.server.scenes import PROFILE
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.checkpoints import checkpoint
 from tests.support.client import PATHS, ask
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import Metrics, eventually, free_port, run_seekgate, running_proxy
+from tests.support.scenes import PROFILE
 
 KEY = {"Authorization": "Bearer listed-key"}
 UNUSABLE = {

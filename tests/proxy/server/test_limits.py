@@ -7,10 +7,10 @@ import json
 
 import pytest
 
-from tests.proxy.server.scenes import ANSWER, hold, in_chunks, raw_request
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.client import PATHS, ask, read_error, read_reply, request_body
 from tests.support.proxy import eventually
+from tests.support.scenes import ANSWER, hold, in_chunks, raw_request
 
 MIB = 1 << 20
 

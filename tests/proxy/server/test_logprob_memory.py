@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from tests.proxy.server.scenes import PROFILE
 from tests.support.client import PATHS, request_body
 from tests.support.engines import DONE, open_stream, sse, text_event
 from tests.support.proxy import proxied_engine
+from tests.support.scenes import PROFILE
 
 pytestmark = pytest.mark.slow
 

@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from tests.proxy.server.scenes import ANSWER, PROFILE, hold
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.client import PATHS, ask, request_body
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import eventually, running_proxy
+from tests.support.scenes import ANSWER, PROFILE, hold
 
 SEARCH = {"x-api-key": "search-key"}
 BATCH = {"x-api-key": "batch-key"}

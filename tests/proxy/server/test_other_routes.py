@@ -5,11 +5,11 @@ import json
 import pytest
 from aiohttp import ClientPayloadError, ClientSession, web
 
-from tests.proxy.server.scenes import ANSWER, hold
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.client import ask, read_error, request_body
 from tests.support.engines import DONE
 from tests.support.proxy import eventually, proxied_engine
+from tests.support.scenes import ANSWER, hold
 
 
 async def test_completions_pass_through_under_the_engines_model_name(with_defaults, stream):

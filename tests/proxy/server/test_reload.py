@@ -8,11 +8,11 @@ import pytest
 import trustme
 import yaml
 
-from tests.proxy.server.scenes import ANSWER, PROFILE, hold
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.client import ask
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import eventually, running_proxy
+from tests.support.scenes import ANSWER, PROFILE, hold
 
 KEY = {"x-api-key": "first-key"}
 

@@ -5,10 +5,10 @@ import signal
 
 import pytest
 
-from tests.proxy.server.scenes import EVERY_WAY, PROFILE, answer_at_length, ask_every_way, hold
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.client import post, read_reply
 from tests.support.proxy import eventually, proxied_engine
+from tests.support.scenes import EVERY_WAY, PROFILE, answer_at_length, ask_every_way, hold
 
 
 async def start_requests_and_signal(proxy, engine):

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 from openai.types.responses import ResponseItemList
 
-from tests.proxy.server.scenes import hold
 from tests.proxy.store.deployment import TOOLS, deployed, result_of, user
 from tests.support.proxy import eventually
+from tests.support.scenes import hold
 
 NOT_FOUND = 400, "previous_response_not_found", "previous_response_id"
 

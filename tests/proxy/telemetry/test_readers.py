@@ -11,8 +11,8 @@ from seekgate.telemetry.summary import Summary, summarise
 from seekgate_rewriters import Cache
 from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.types.events import Usage
-from tests.proxy.telemetry.records import counted_usage
 from tests.support import proxy
+from tests.support.records import counted_usage
 
 
 def record(headers=None, **fields):

@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from tests.proxy.server.scenes import hold, raw_request
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.client import PATHS, ask, body_for, post
 from tests.support.engines import RefusalError
 from tests.support.proxy import eventually, proxied_engine
+from tests.support.scenes import hold, raw_request
 
 SECRET = "s3cret-words"
 

@@ -17,7 +17,7 @@ from seekgate.telemetry.readers import Telemetry
 from seekgate.telemetry.record import RequestRecord
 from seekgate.transport.listener import listening
 from seekgate_rewriters import Cache
-from tests.proxy.telemetry import records
+from tests.support import records
 from tests.support.client import ask
 from tests.support.proxy import eventually, free_port, proxied_engine
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from seekgate_rewriters.constraints.markup import JsonArguments
 from seekgate_rewriters.families.dialects import DIALECTS
 from seekgate_rewriters.types.marker import split_markers
-from tests.rewriters.parsing.markups import MARKUPS
 from tests.rewriters.parsing.replies import SHELL, fold, new_parser, parse, parse_pieces, tool
+from tests.support.markups import MARKUPS
 
 pytestmark = pytest.mark.parametrize("family", MARKUPS)
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.rewriters.parsing.markups import MARKUPS
 from tests.rewriters.parsing.replies import fold, new_parser, parse, parse_pieces
+from tests.support.markups import MARKUPS
 
 pytestmark = pytest.mark.parametrize("family", MARKUPS)
 

@@ -3,8 +3,8 @@
 import pytest
 
 from seekgate_rewriters.families.deepseek.output import dsml_dialect
-from tests.rewriters.parsing.markups import MARKUPS, dsml
 from tests.rewriters.parsing.replies import SHELL, fold, parse, tool
+from tests.support.markups import MARKUPS, dsml
 
 LS = {"cmd": "ls"}
 LS_5 = {"cmd": "ls", "timeout": 5}

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from seekgate_rewriters.types.conversation import Tool
-from tests.rewriters.parsing.markups import MARKUPS, dsml
 from tests.rewriters.parsing.replies import SHELL, parse, tool
+from tests.support.markups import MARKUPS, dsml
 
 LS = {"cmd": "ls"}
 LS_5 = {"cmd": "ls", "timeout": 5}

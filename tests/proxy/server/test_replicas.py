@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from tests.proxy.apis.dsml import Dsml
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import flags_for, running_proxy
 
@@ -17,13 +18,8 @@ FILE = "def greet():\n    return '你好 </think>'\n" * 200
 
 def read_two_files(prompt, _):
     turn = prompt.count("<tool_result>") // 2
-    calls = "".join(
-        f'<｜DSML｜invoke name="read">\n'
-        f'<｜DSML｜parameter name="path" string="true">{turn}{name}.py</｜DSML｜parameter>\n'
-        "</｜DSML｜invoke>\n"
-        for name in "ab"
-    )
-    return f"Thought {turn}.</think>Reading.\n\n<｜DSML｜tool_calls>\n{calls}</｜DSML｜tool_calls>"
+    calls = [("read", {"path": f"{turn}{name}.py"}) for name in "ab"]
+    return f"Thought {turn}.</think>Reading." + Dsml(PROFILE).calls(*calls)
 
 
 def contents(arguments):

@@ -12,7 +12,7 @@ from seekgate.settings.sources import load_settings
 from seekgate_rewriters.errors import SetupError
 from tests.support.proxy import run_seekgate
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 BACKEND = "backend: http://127.0.0.1:8000\n"
 
 

@@ -12,8 +12,8 @@ from aiohttp import web
 from seekgate.transport.budget import MemoryBudget
 from seekgate.transport.listener import listening
 from seekgate.transport.request_body import RequestBody
-from tests.proxy.server.scenes import in_chunks
 from tests.support.proxy import eventually
+from tests.support.scenes import in_chunks
 
 KIB = 1 << 10
 LIMIT = 512 * KIB
