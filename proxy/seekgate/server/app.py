@@ -9,6 +9,7 @@ from seekgate.process import MemoryTrimmer
 from seekgate.server.admission import Admission
 from seekgate.server.auth import Keys
 from seekgate.server.context import RequestContext
+from seekgate.server.held_text import charge_held_text
 from seekgate.server.monitoring import METRICS_PATH, Monitoring
 from seekgate.server.offload import end_idle_threads, memory_of_threads
 from seekgate.server.router import Match, Router
@@ -86,6 +87,7 @@ class App:
         self.models.tick()
         for context in self.in_flight:
             context.tick()
+        charge_held_text(self.in_flight, self._budget)
         self._trimmer.observe(self._budget.take_peak() + memory_of_threads())
         end_idle_threads()
 
