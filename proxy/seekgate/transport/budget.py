@@ -28,6 +28,7 @@ class MemoryBudget:
         self._capacity_for_large = capacity * 7 // 8
         self._held: dict[Hashable, int] = {}
         self._waiters: dict[Hashable, _Waiter] = {}
+        self._granting: asyncio.Handle | None = None
 
     def fits(self, holder: Hashable, size: int) -> bool:
         growth = min(size, self.largest) - self._held.get(holder, 0)
@@ -58,8 +59,9 @@ class MemoryBudget:
         self.used += growth
         if self.used > self._peak:
             self._peak = self.used
-        if growth < 0 and self._waiters:
-            self._grant_waiters()
+        if growth < 0 and self._waiters and self._granting is None:
+            # Once for each turn of the loop, since there may be thousands of waiters and of holders that give back.
+            self._granting = asyncio.get_running_loop().call_soon(self._grant_waiters)
 
     def shrink(self, holder: Hashable, size: int) -> None:
         """Gives back whatever `holder` has beyond `size`."""
@@ -72,6 +74,7 @@ class MemoryBudget:
         return peak
 
     def _grant_waiters(self) -> None:
+        self._granting = None
         for holder, waiter in self._waiters.items():
             if not waiter.granted.done() and self.fits(holder, waiter.size):
                 waiter.granted.set_result(None)

@@ -11,6 +11,8 @@ from aiohttp import web
 from seekgate_rewriters.errors import SetupError
 
 _BACKLOG = 4096
+# Each new connection brings a read and a request, and thousands of those in one turn of the loop would pause streams.
+_ACCEPTED_AT_ONCE = 64
 # A connection is not read once it holds twice this, which bounds what the requests that wait their turn can take.
 _READ_BUFFER = 32 << 10
 
@@ -44,7 +46,7 @@ async def listening(handle: RequestHandler, host: str, port: int, idle_timeout: 
 
 @contextlib.contextmanager
 def _accepting_in_batches(descriptor: int, server: web.Server) -> Iterator[None]:
-    """Accepts all waiting connections at once, beside uvloop's own acceptor.
+    """Accepts many waiting connections at once, beside uvloop's own acceptor.
 
     uvloop 0.22, on libuv 1.45 and later, accepts one connection in each turn of the loop. Under load that is so few
     that probes and new clients starve.
@@ -55,7 +57,7 @@ def _accepting_in_batches(descriptor: int, server: web.Server) -> Iterator[None]
     def accept_waiting() -> None:
         # EAGAIN ends the batch. EMFILE and the other failures reach uvloop's acceptor too, which deals with them.
         with contextlib.suppress(OSError):
-            for _ in range(_BACKLOG):
+            for _ in range(_ACCEPTED_AT_ONCE):
                 connection, _address = listener.accept()
                 task = loop.create_task(loop.connect_accepted_socket(server, connection))
                 opening.add(task)

@@ -12,6 +12,7 @@ from aiohttp import web
 from seekgate.transport.budget import MemoryBudget
 from seekgate.transport.listener import listening
 from seekgate.transport.request_body import RequestBody
+from seekgate_rewriters.errors import UnavailableError
 from tests.support.proxy import eventually
 from tests.support.scenes import in_chunks
 
@@ -109,6 +110,23 @@ async def test_uploads_that_have_stalled_keep_only_what_they_have_sent(server):
     assert await server.send(bytes(LIMIT)) == LIMIT
     go_on.set()
     assert await stalled == [LIMIT] * 8
+
+
+async def test_stored_items_wait_for_memory_only_behind_a_small_body(server):
+    server.may_answer.clear()
+    sent = [asyncio.create_task(server.send(bytes(size))) for size in (2 * KIB, 100 * KIB)]
+    await eventually(lambda: server.read == 2)
+    small, large = sorted(server.bodies, key=lambda body: body._size)
+    server.budget.resize("others", CAPACITY // 2)
+    with pytest.raises(UnavailableError, match="requests_mib"):
+        await large.extend(LIMIT)
+    extending = asyncio.create_task(small.extend(LIMIT))
+    await eventually(lambda: small.waiting_seconds)
+    server.budget.resize("others", 0)
+    await extending
+    server.may_answer.set()
+    await asyncio.gather(*sent)
+    assert server.budget.used == 0
 
 
 async def test_a_request_that_ends_while_it_waits_leaves_nothing_behind(server):
