@@ -78,10 +78,12 @@ def serve(
     inspector_port: Annotated[int | None, _option("Serve the inspector on this port.", "N")] = None,
 ) -> None:
     """Run the proxy."""
+    from seekgate.process import prepare_process
     from seekgate.server.lifecycle import serve
     from seekgate.settings.sources import SettingsSources
     from seekgate.telemetry.logs import configure_logs
 
+    prepare_process()
     with _reporting_errors():
         sources = SettingsSources.read(config, _flags(context))
         settings = sources.load()
@@ -136,8 +138,10 @@ def render(
 def demo(port: Annotated[int, typer.Option(min=0, max=65535, help="The port to serve on.")] = 8080) -> None:
     """Try the proxy in front of a scripted engine: no GPU, network or download."""
     from seekgate.commands.demo.command import demo
+    from seekgate.process import prepare_process
     from seekgate.telemetry.logs import configure_logs
 
+    prepare_process()
     configure_logs("warning")
     with _reporting_errors():
         uvloop.run(demo(port))

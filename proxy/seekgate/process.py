@@ -8,11 +8,20 @@ import sys
 
 # Less is not worth a walk through the heap.
 _WORTH_TRIMMING = 4 << 20
+# The number of this option in glibc's malloc.h.
+_M_ARENA_MAX = -8
+# More than the requests in flight usually hold, so that the collector rarely walks what is about to be freed anyway.
+_OBJECTS_BETWEEN_COLLECTIONS = 5000
 
 
 def prepare_process() -> None:
+    """Call it before any thread starts."""
     # While a thread renders a large request, the loop waits this long for the interpreter's lock at every callback.
     sys.setswitchinterval(0.0005)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # With one heap for all threads, requests reuse the gaps that loading a tokenizer has left.
+    with contextlib.suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     # Each stream takes two sockets, and the usual soft limit is 1,024.
     with contextlib.suppress(ValueError, OSError):  # macOS refuses an unlimited value
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

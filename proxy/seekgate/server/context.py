@@ -1,7 +1,7 @@
 """One API request, as its handler sees it."""
 
 import asyncio
-import os
+import random
 import re
 import time
 from collections.abc import Awaitable, Callable
@@ -40,7 +40,7 @@ class RequestContext(Replier):
         budget: MemoryBudget,
     ) -> None:
         offered = request.headers.get("x-request-id", "")
-        self.id = offered if _REQUEST_ID.fullmatch(offered) else os.urandom(16).hex()
+        self.id = offered if _REQUEST_ID.fullmatch(offered) else random.randbytes(16).hex()
         # OpenAI's SDK reads the first, and Anthropic's the second.
         headers = f"X-Request-Id: {self.id}\r\nRequest-Id: {self.id}\r\n"
         if settings.cors_origins:

@@ -5,7 +5,6 @@ import contextlib
 import signal
 from collections.abc import AsyncIterator
 
-from seekgate.process import prepare_process
 from seekgate.server.app import App
 from seekgate.server.reload import Reloader
 from seekgate.settings.schema import Settings
@@ -26,7 +25,6 @@ async def serve(settings: Settings, sources: SettingsSources) -> None:
 @contextlib.asynccontextmanager
 async def running(settings: Settings, sources: SettingsSources | None = None) -> AsyncIterator[tuple[App, int]]:
     """The proxy and its port. A `SetupError` found in the background ends the block."""
-    prepare_process()
     app = App(settings)
     try:
         async with contextlib.AsyncExitStack() as stack:
