@@ -13,7 +13,7 @@ from seekgate.models.probes import PROBE_SECONDS, probe_route, require_token_ids
 from seekgate.settings.schema import ModelSettings, Settings
 from seekgate_rewriters import Defaults, Tokenizer
 from seekgate_rewriters.errors import SetupError
-from seekgate_rewriters.families.profiles import Profile
+from seekgate_rewriters.families.profile import Profile
 from seekgate_rewriters.prompt.checks import greeting, image_probe
 from seekgate_rewriters.prompt.encode import encode_prompt
 

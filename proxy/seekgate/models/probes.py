@@ -9,7 +9,7 @@ from seekgate.engines.errors import IdsRefusedError, read_failure
 from seekgate.engines.routes.completions import COMPLETIONS_PATH
 from seekgate.engines.routes.route import EngineRoute, Fields
 from seekgate_rewriters.errors import EngineTimeoutError, RequestError, SetupError, UnavailableError
-from seekgate_rewriters.families.profiles import Profile
+from seekgate_rewriters.families.profile import Profile
 from seekgate_rewriters.prompt.checks import tokenizer_sample
 from seekgate_rewriters.types.engine import EngineRequest, Prompt
 
