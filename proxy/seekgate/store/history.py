@@ -78,6 +78,7 @@ class History:
         places = {item_id: place for item_id, place in places.items() if place.response_key in records}
         page_keys = {records[place.response_key].page_of(place.position) for place in places.values()}
         pages = await self._fetch_contents([key for key in page_keys if key])
+        self.references_used += [*records, *pages]
         return {
             item_id: key
             for item_id, place in places.items()

@@ -10,6 +10,7 @@ from seekgate.store import StoreError, open_store
 from seekgate.store.history import History
 from seekgate.store.memory import MemoryStore
 from seekgate_rewriters.errors import NotFoundError, SetupError
+from seekgate_rewriters.state import keys
 from seekgate_rewriters.state.responses import Blob, FinishedResponse
 
 MIB = 1 << 20
@@ -157,3 +158,13 @@ async def test_a_chain_takes_memory_in_proportion_to_its_text_and_three_reads():
     assert sizes[199] < 2 * sum(len(item.data) for item in conversation)
     assert await conversation_of(store, response_id) == [item.data for item in conversation]
     assert store.reads == 3
+
+
+async def test_the_entries_behind_an_input_reference_are_renewed_with_its_conversation():
+    store = MemoryStore(MIB, 60)
+    conversation = [Blob(b'"Hi"')] * 40
+    response_id = await save_turn(store, 1, conversation)
+    history = History(store, "alice", MIB, AsyncMock())
+    await history.referenced({0: keys.input_item_id(response_id, 3)})
+    record = await history.record(response_id)
+    assert history.references_used == [keys.response_key(response_id), record.pages[0]]
