@@ -64,8 +64,6 @@ class Renderer(ABC):
     namespace_separator: str = "__"
     lists_tools: bool = False
     """It has a place of its own for the tools, so they need no system message to follow."""
-    unit_work: int = 0
-    """What rendering one unit costs beyond its text, as the bytes that could be tokenized in that time."""
 
     @property
     @abstractmethod
@@ -82,6 +80,10 @@ class Renderer(ABC):
     def is_slow_for(self, request: Request) -> bool:
         """Whether laying it out may run the checkpoint's template on all of it, which no cache shortens."""
         return False
+
+    def work_of(self, units: list[RenderUnit]) -> int:
+        """What rendering them costs beyond their text, as the bytes that could be tokenized in that time."""
+        return 0
 
     def schema_section(self, schema: OutputSchema) -> str:
         """What follows the system text and the tools when the answer must be JSON."""

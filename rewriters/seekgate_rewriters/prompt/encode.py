@@ -57,12 +57,13 @@ class PromptEncoder:
         self._scope = (tokenizer, plan.options.get("cache_salt"))
         self._chunks: list[TokenChunk] = cache.find(self._scope, plan.units)
         self._unseen_sizes = {at: len(_pack(plan.units[at])) for at, chunk in enumerate(self._chunks) if chunk is None}
+        self._unseen_units = [plan.units[at] for at in self._unseen_sizes]
         text_bytes = sum(self._unseen_sizes.values()) + sum(map(len, plan.first_tail))
-        self.unseen_bytes = text_bytes + plan.renderer.unit_work * len(self._unseen_sizes)
+        self.unseen_bytes = text_bytes + plan.renderer.work_of(self._unseen_units)
 
     def encode(self, context_length: int) -> EncodedPrompt:
         units = self.plan.units
-        unseen = [units[at].render() for at in self._unseen_sizes]
+        unseen = [unit.render() for unit in self._unseen_units]
         unseen.append(self.plan.first_tail)
         refuse_endless_text(sum(map(len, chain.from_iterable(unseen))), context_length)
         *new_chunks, tail = map(_as_chunk, self._tokenizer.encode_packed(unseen))

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 
-from seekgate_rewriters import Checkpoint
+from seekgate_rewriters import Cache, Checkpoint, PromptEncoder
 from seekgate_rewriters.errors import BadRequestError, SetupError, TooLargeError
 from seekgate_rewriters.families.templated import frame, sandbox, turns
 from tests.rewriters.rig import SHELL, offer
@@ -338,6 +338,15 @@ class TestTurns:
         assert not is_slow(HI, calling("a"), result("a"), chat_template_kwargs={"enable_thinking": True})
         assert is_slow(("system", "A"), calling("a"), result("a"))
         assert is_slow(HI, ("assistant", "Yes"))
+
+    def test_many_calls_in_one_turn_count_as_more_work_than_their_text(self):
+        def work(count):
+            ids = [str(number) for number in range(count)]
+            plan = model(family="gemma-4").plan(body(HI, calling(*ids), *map(result, ids)))
+            return PromptEncoder(plan, model(family="gemma-4").tokenizer, Cache(0)).unseen_bytes
+
+        assert work(10) < 16_000
+        assert work(100) > 100_000
 
     @pytest.mark.parametrize("turns", [[HI] * 1001, [("system", "A")] * 10_001])
     def test_too_many_messages_for_one_run_are_refused(self, turns):

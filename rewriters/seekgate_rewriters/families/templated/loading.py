@@ -17,8 +17,6 @@ from seekgate_rewriters.families.templated.turns import TurnCutter
 from seekgate_rewriters.types.marker import ControlVocabulary
 
 _RESERVED_VARIABLES = {"messages", "tools", "documents", "add_generation_prompt"}
-# Running a template once takes about as long as tokenizing this many bytes.
-_TEMPLATE_RUN_BYTES = 2048
 
 
 def build_renderer(
@@ -40,7 +38,7 @@ def build_renderer(
         whole = replace(whole, namespace_separator=rules.tools_section_from.namespace_separator)
     # Looking for cues costs every request, and most templates have none.
     for cues in ([], whole.program.searched_texts):
-        by_turns = replace(whole, turns=TurnCutter(whole, cues), unit_work=_TEMPLATE_RUN_BYTES)
+        by_turns = replace(whole, turns=TurnCutter(whole, cues))
         if turns_match_whole(by_turns, whole, vocabulary):
             return by_turns
     return whole

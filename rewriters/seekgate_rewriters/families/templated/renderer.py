@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.families.renderer import Layout, unit
+from seekgate_rewriters.families.renderer import Layout, RenderUnit, unit
 from seekgate_rewriters.families.templated.chat_template import ChatTemplate, Inputs, refuse_past
 from seekgate_rewriters.families.templated.rules import Step
 from seekgate_rewriters.families.templated.turns import CutPrompt, TurnCutter, find_first_question
@@ -45,6 +45,9 @@ class TemplateRenderer(ChatTemplate):
             return True
         ends_in_answer = messages[-1].role == "assistant" and not request.continues
         return ends_in_answer or not self.variables.isdisjoint(request.template_variables.keys() - THINKING_SWITCHES)
+
+    def work_of(self, units: list[RenderUnit]) -> int:
+        return sum(map(self.turns.work_of, units)) if self.turns else 0
 
     def lay_out(self, conversation: Conversation) -> Layout:
         rewrites: set[Rewrite] = set()

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
@@ -25,6 +25,10 @@ from seekgate_rewriters.types.conversation import Conversation, Message, OutputS
 _MAX_VARIABLES_LENGTH = 4096
 _MAX_FRAMES = 64
 _MAX_TURN_LENGTH = 1000
+# Running a template once takes about as long as tokenizing this many bytes.
+_TEMPLATE_RUN_BYTES = 2048
+# Some templates go through a turn's calls and messages again for each of them, as Gemma's does to name a result.
+_BYTES_FOR_A_PAIR = 4
 
 
 class CutPrompt(NamedTuple):
@@ -75,6 +79,14 @@ class TurnCutter:
             return None
         units = self._turn_units(messages[first_question:], settings, frame.runs_on)
         return CutPrompt([unit(self._head, settings, head, conversation.tools, conversation.schema), *units], opening)
+
+    def work_of(self, stretch: RenderUnit) -> int:
+        """For `Renderer.work_of`."""
+        if stretch.function != self._turn:
+            return _TEMPLATE_RUN_BYTES
+        turn = cast(tuple[Message, ...], stretch.arguments[-1])
+        length = len(turn) + sum([len(message.calls) for message in turn])
+        return _TEMPLATE_RUN_BYTES + _BYTES_FOR_A_PAIR * length * length
 
     def _turn_units(self, messages: list[Message], settings: _Settings, runs_on: bool) -> list[RenderUnit]:
         """`messages` starts with a question."""
