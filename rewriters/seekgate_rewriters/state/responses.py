@@ -5,15 +5,20 @@ conversation, so it does not depend on the responses before it. Long lists are c
 and which the later responses of a conversation share.
 """
 
+import secrets
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import msgspec
+from xxhash import xxh3_128_intdigest
 
+from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.state import keys
 
 _PAGE_LENGTH = 32
+# It is secret, so that a client cannot work out the fingerprint of any bytes.
+_FINGERPRINT_SEED = secrets.randbits(64)
 
 
 class Blob:
@@ -25,6 +30,16 @@ class Blob:
     @cached_property
     def key(self) -> str:
         return keys.content_key(self.data)
+
+    def recall_key(self, cache: Cache, salt: str | None) -> None:
+        """For large bytes that come again with every turn. Recognising them is many times quicker than their digest."""
+        scope = Blob, salt
+        fingerprint = xxh3_128_intdigest(self.data, _FINGERPRINT_SEED)
+        [known] = cache.find(scope, [fingerprint])
+        if known:
+            self.key = known
+        else:
+            cache.store(scope, fingerprint, self.key, len(self.key))
 
 
 class ResponseRecord(msgspec.Struct, kw_only=True):

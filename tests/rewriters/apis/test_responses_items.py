@@ -2,13 +2,15 @@
 
 import json
 import typing
+from unittest.mock import Mock
 
 import pytest
 from openai.types.responses import ResponseInputItemParam
 
 from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, make_plan
 from seekgate_rewriters.errors import BadRequestError
-from seekgate_rewriters.state import encrypted_content
+from seekgate_rewriters.state import encrypted_content, keys
+from seekgate_rewriters.state.keys import content_key
 
 QUESTION = {"role": "user", "content": "Weather?"}
 SERVER_ACTIVITY = "[Server tool activity left out"
@@ -162,3 +164,21 @@ def test_a_long_turn_is_merged_whole():
     pair = {"type": "function_call", "call_id": "c", "name": "weather"}, {"role": "assistant", "content": "And"}
     _, turn = read(QUESTION, *pair * 5000).messages
     assert (len(turn.calls), turn.text.count("And")) == (5000, 5000)
+
+
+def test_an_item_with_an_image_is_digested_once_and_not_kept(monkeypatch):
+    def key_of(digit, **fields):
+        image = {"type": "input_image", "image_url": "data:image/png;base64," + digit * 100_000}
+        body = {"input": [{"type": "function_call_output", "call_id": "a", "output": [image]}], **fields}
+        [blob] = APIS["responses"].read(json.dumps(body).encode(), cache).api_fields.input
+        assert blob.key == content_key(blob.data)
+        return blob.key
+
+    cache = Cache(1 << 20)
+    digest = Mock(wraps=content_key)
+    monkeypatch.setattr(keys, "content_key", digest)
+    assert key_of("A") == key_of("A") != key_of("B")
+    assert digest.call_count == 2
+    key_of("A", cache_salt="another")
+    assert digest.call_count == 3
+    assert cache.bytes < 10_000

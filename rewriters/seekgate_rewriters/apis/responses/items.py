@@ -1,7 +1,7 @@
 """The items of a Responses `input`, each read by itself so that it can be cached."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import msgspec
 
@@ -11,7 +11,6 @@ from seekgate_rewriters.apis.responses.configuration import ConfigurationUpdate,
 from seekgate_rewriters.apis.responses.tools import SEARCH_TOOL, ResponsesTool, own_namespace, read_tools
 from seekgate_rewriters.apis.shared.content import has_attachment
 from seekgate_rewriters.apis.shared.openai import ContentPart, Parts, read_content
-from seekgate_rewriters.apis.shared.output_formats import NULL
 from seekgate_rewriters.apis.shared.tools import arguments_text, custom_arguments_text
 from seekgate_rewriters.state import encrypted_content
 from seekgate_rewriters.state.responses import Blob
@@ -36,19 +35,23 @@ class InputItem(msgspec.Struct, frozen=True, gc=False):
         return any(map(has_attachment, self.messages))
 
 
-class _Header(msgspec.Struct, gc=False):
-    type: str | None = None
-    id: Any = None
-    role: Any = None
-    content: msgspec.Raw = NULL
+class _Outline(TypedDict, total=False):
+    """What tells an item's type, and the fields that can hold images, so that those are decoded only once."""
 
-    @property
-    def item_type(self) -> str:
-        """Messages and references may come without a type."""
-        if self.type:
-            return self.type
-        has_only_id = self.id is not None and self.role is None and self.content == NULL
-        return "item_reference" if has_only_id else "message"
+    type: str | None
+    id: Any
+    role: Any
+    content: Any
+    call_id: Any
+    output: Any
+
+
+def _type_of(item: _Outline) -> str:
+    """Messages and references may come without a type."""
+    if item_type := item.get("type"):
+        return item_type
+    has_only_id = item.get("id") is not None and item.get("role") is None and item.get("content") is None
+    return "item_reference" if has_only_id else "message"
 
 
 class _Message(msgspec.Struct):
@@ -155,26 +158,28 @@ def _reader(shape: Any) -> Callable[[bytes], Message]:
     return lambda data: jsontext.read_part(decoder, data).read()
 
 
+# The items that their outline holds whole.
+_OUTLINED = {"message": _Message, "function_call_output": _CallOutput, "custom_tool_call_output": _CallOutput}
 _READERS = {
-    "message": _reader(_Message),
     "reasoning": _reader(_Reasoning),
     "function_call": _reader(_FunctionCall),
     "custom_tool_call": _reader(_CustomCall),
     "tool_search_call": _reader(_SearchCall),
-    "function_call_output": _reader(_CallOutput),
-    "custom_tool_call_output": _reader(_CallOutput),
     "tool_search_output": _reader(_SearchOutput),
     "additional_tools": _reader(_AdditionalTools),
     "agent_message": _reader(_AgentMessage),
     "current_time_reminder": _reader(_TimeReminder),
 }
-_HEADER = msgspec.json.Decoder(_Header)
+_OUTLINE = msgspec.json.Decoder(_Outline)
 _REFERENCE = msgspec.json.Decoder(_Reference)
 
 
 def read_item(data: bytes) -> InputItem:
     wire = Blob(data)
-    item_type = jsontext.read_part(_HEADER, data).item_type
+    outline = jsontext.read_part(_OUTLINE, data)
+    item_type = _type_of(outline)
+    if item_type in _OUTLINED:
+        return InputItem(wire, (jsontext.convert(outline, _OUTLINED[item_type], "").read(),))
     if item_type in _READERS:
         return InputItem(wire, (_READERS[item_type](data),))
     if item_type in hosted_items.TYPES:

@@ -27,6 +27,8 @@ _REFUSED = {
     "prompt": "stored prompts are not available; send instructions",
     "background": "background responses are not available",
 }
+# Fewer bytes are digested as quickly as their key is looked up.
+_WORTH_RECALLING = 4096
 _REQUEST = RequestDecoder(ResponsesRequest, _REFUSED)
 _TOOLS = msgspec.json.Decoder(list[ResponsesTool] | None)
 _ANY = msgspec.json.Decoder()
@@ -114,9 +116,17 @@ def _as_request(body: ResponsesRequest, items: list[InputItem], reader: CachedPa
             instructions=body.instructions,
             tools=offer.echo,
             wants_summary=bool(body.reasoning and body.reasoning.wanted_summary),
-            input=[item.wire for item in items] if is_kept else [],
+            input=_blobs_to_store(items, reader) if is_kept else [],
         ),
     )
+
+
+def _blobs_to_store(items: list[InputItem], reader: CachedPartReader) -> list[Blob]:
+    """The cache keeps other items with their keys. Of an item with an image it keeps only the key."""
+    for item in items:
+        if len(item.wire.data) > _WORTH_RECALLING and item.has_attachment():
+            item.wire.recall_key(reader.cache, reader.salt)
+    return [item.wire for item in items]
 
 
 def _configure(body: ResponsesRequest, items: list[InputItem], tools: tuple[Tool, ...]) -> Configuration:
