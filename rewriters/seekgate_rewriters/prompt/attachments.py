@@ -6,7 +6,6 @@ Refusing one would end an agent's conversation for good, since it is sent again 
 from dataclasses import dataclass
 from math import ceil
 
-import orjson
 from msgspec.structs import replace
 
 from seekgate_rewriters.families.profile import Vision
@@ -74,8 +73,7 @@ def _read_image(attachment: Attachment, vision: Vision) -> Image | str:
     if header.media_type == "image/jpeg":
         # Some engines turn a photograph as its metadata says, and others do not.
         tokens = max(tokens, vision.count_tokens(header.height, header.width))
-    # Escaping is several times quicker than checking every character. An engine refuses what is not base64.
-    return Image(header.media_type, memoryview(orjson.dumps(data))[1:-1], tokens)
+    return Image(header.media_type, data, tokens)
 
 
 def _leave_out_oldest(outcomes: list[Image | str], max_images: int) -> list[Image | str]:

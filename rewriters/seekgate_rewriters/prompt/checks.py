@@ -9,7 +9,7 @@ from seekgate_rewriters.types.conversation import Attachment, Message
 from seekgate_rewriters.types.engine import Prompt
 from seekgate_rewriters.types.request import Defaults, Request
 
-_ONE_PIXEL_PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4//8/AAX+Av4N70a4AAAAAElFTkSuQmCC"
+_ONE_PIXEL_PNG = b"iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4//8/AAX+Av4N70a4AAAAAElFTkSuQmCC"
 # Each edge of a message is where a tokenizer's flags could make a difference.
 _EDGY_TEXTS = ("word", " two words ", "\n\nlines\n\n")
 

@@ -6,6 +6,7 @@ import re
 import warnings
 from dataclasses import dataclass
 
+import numpy
 from PIL import GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 # Naming the plugins keeps Pillow from importing its forty others.
@@ -17,7 +18,9 @@ _FORMATS = [
 ]
 # Most headers are within the first of these many characters, and a photograph's metadata within the second.
 _HEADER_LENGTHS = (4096, 256 * 1024)
-_NOT_PLAIN_BASE64 = re.compile(r"[^A-Za-z0-9+/=]")
+_NOT_PLAIN_BASE64 = re.compile(rb"[^A-Za-z0-9+/=]")
+_FROM_URL_ALPHABET = bytes.maketrans(b"-_", b"+/")
+_NOT_DIGITS = re.sub(rb"[A-Za-z0-9+/_-]", b"", bytes(range(256)))
 
 # What is odd about a client's image is not for the operator's standard error.
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -32,16 +35,23 @@ class ImageHeader:
     height: int
 
 
-def plain_base64(data: str) -> str:
-    """`data` without line breaks, with padding, and not in the alphabet for URLs."""
-    # Line breaks and the other alphabet show early, so the rest of a large image need not be looked at.
-    if len(data) % 4 == 0 and not _NOT_PLAIN_BASE64.search(data, 0, _HEADER_LENGTHS[0]) and not data[-1].isspace():
+def plain_base64(data: bytes) -> bytes:
+    """`data` with padding, not in the alphabet for URLs, and with nothing that a JSON string would have to escape."""
+    # The other alphabet shows early, so the rest of a large image need not be searched for it.
+    starts_plain = not _NOT_PLAIN_BASE64.search(data, 0, _HEADER_LENGTHS[0])
+    if len(data) % 4 == 0 and starts_plain and not _needs_cleaning(data):
         return data
-    data = "".join(data.split()).replace("-", "+").replace("_", "/").rstrip("=")
-    return data + "=" * (-len(data) % 4)
+    data = data.translate(_FROM_URL_ALPHABET, delete=_NOT_DIGITS)
+    return data + b"=" * (-len(data) % 4)
 
 
-def read_header(data: str) -> ImageHeader | None:
+def _needs_cleaning(data: bytes) -> bool:
+    """Blanks, control characters and the quote all come before `+`, which is the lowest of base64's characters."""
+    lowest = int(numpy.frombuffer(data, numpy.uint8).min(initial=ord("+")))
+    return lowest < ord("+") or b"\\" in data
+
+
+def read_header(data: bytes) -> ImageHeader | None:
     """None unless `data` is the base64 of a PNG, JPEG, GIF or WebP image. Pillow opens a WebP only when it is whole."""
     lengths = [length for length in _HEADER_LENGTHS if length < len(data)]
     for length in (*lengths, len(data)):

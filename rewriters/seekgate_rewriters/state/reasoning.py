@@ -170,6 +170,6 @@ def _digest_of_setting(request: Request) -> xxh3_128:
 
 def _for_digest(message: Message) -> bytes:
     """Field by field, so that a change to `Message` does not change the keys."""
-    parts = [part if isinstance(part, str) else (part.kind, part.base64) for part in message.parts]
+    parts = [part if isinstance(part, str) else (part.kind, part.base64.decode()) for part in message.parts]
     calls = [(call.name, call.arguments) for call in message.calls]
     return _pack((message.role, parts, calls))

@@ -49,7 +49,7 @@ class Attachment(msgspec.Struct, frozen=True, gc=False):
     """
 
     kind: AttachmentKind
-    base64: str = ""
+    base64: bytes = b""
     """An image's bytes, unchecked. Empty for a URL or a file id, and for every other kind."""
 
 
@@ -93,7 +93,7 @@ class Image(msgspec.Struct, frozen=True, gc=False):
     """An image that goes to the engine with the prompt."""
 
     media_type: str
-    base64: memoryview
+    base64: bytes
     """Safe to write inside a JSON string as it is."""
     tokens: int
     """How many positions the engine expands its one token to."""

@@ -35,7 +35,7 @@ def image(api, data):
 @pytest.mark.parametrize("api", APIS)
 def test_an_image_keeps_its_place_among_the_text(api):
     request = read(api, user({"type": "text", "text": "A"}, image(api, "QUJD"), {"type": "text", "text": "B"}))
-    assert request.messages == [Message("user", ("A", Attachment("Image", "QUJD"), "B"))]
+    assert request.messages == [Message("user", ("A", Attachment("Image", b"QUJD"), "B"))]
 
 
 @pytest.mark.parametrize("api", APIS)

@@ -65,7 +65,7 @@ def test_images_are_listed_after_the_results_are_sorted():
     first, second = picture((1, 1)), picture((2, 2))
     results = [say("tool", [image(second)], tool_call_id="b"), say("tool", [image(first)], tool_call_id="a")]
     settled = plan({"messages": [say("user", "Look"), calls("a", "b"), *results]}, seeing())
-    assert [each.base64.tobytes().decode() for each in settled.images] == [first, second]
+    assert [each.base64.decode() for each in settled.images] == [first, second]
 
 
 @pytest.mark.parametrize(
@@ -115,13 +115,14 @@ def test_a_header_is_found_behind_long_metadata():
 )
 def test_base64_may_be_spelled_in_other_ways(respell):
     data = picture((100, 100), noisy=True)
-    assert ask(image(respell(data))).images[0].base64.tobytes().decode() == data
+    assert ask(image(respell(data))).images[0].base64.decode() == data
 
 
-def test_what_follows_a_header_cannot_leave_its_json_string():
+@pytest.mark.parametrize("stray", ['",""', "\\" * 4, "\r\n\r\n", "\0" * 4])
+def test_what_follows_a_header_cannot_leave_its_json_string(stray):
     data = picture((100, 100), noisy=True)
-    data = data[:8000] + '","\n' + data[8004:]
-    assert json.loads(b'"%b"' % ask(image(data)).images[0].base64) == data
+    (sent,) = ask(image(data[:8000] + stray + data[8000:])).images
+    assert json.loads(b'"%b"' % sent.base64) == data
 
 
 @pytest.mark.parametrize(
@@ -179,7 +180,7 @@ def test_the_cache_holds_no_image_and_serves_any_other_in_its_place():
     for size in (500, 600):
         data = picture((size, size), noisy=True)
         encoded = encode(plan({"messages": [say("user", [image(data)])]}, seeing(), cache), cache)
-        assert encoded.first.images[0].base64.tobytes().decode() == data
+        assert encoded.first.images[0].base64.decode() == data
     assert cache.hits >= 2
     assert cache.bytes < 10_000
 

@@ -15,7 +15,7 @@ SAVED = Path(__file__).parents[2] / "fixtures/stored/v1.json"
 FIRST_CALL, SECOND_CALL, RESPONSE, ANSWER = (digit * 24 for digit in "1234")
 QUESTION = b'{"role":"user","content":"Weather?"}'
 CALLS = tuple(ToolCall(f"call_{call}", "weather", "{}") for call in (SECOND_CALL, FIRST_CALL))
-HISTORY = [Message("assistant", calls=CALLS), Message("user", ("Here?", Attachment("Image", "AAAA")))]
+HISTORY = [Message("assistant", calls=CALLS), Message("user", ("Here?", Attachment("Image", b"AAAA")))]
 FIRST_TURN = Request(messages=[Message("user", "Hi.")], tools=(Tool("a", "{}"),), options={"cache_salt": "salt"})
 
 

@@ -49,7 +49,7 @@ class Content:
         self.attach("Image", url[header.end() :] if header else "")
 
     def attach(self, kind: AttachmentKind, data: str = "") -> None:
-        self.parts.append(Attachment(kind, data))
+        self.parts.append(Attachment(kind, data.encode()))
 
 
 def has_attachment(message: Message) -> bool:
