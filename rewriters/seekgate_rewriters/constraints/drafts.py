@@ -37,6 +37,8 @@ def modernise(schema: Schema) -> None:
     for node in _subschemas(schema):
         _drop_what_says_nothing(node)
         _respell_keywords(node)
+        _respell_required(node)
+        _respell_nullable(node)
 
 
 def _subschemas(schema: Schema) -> Iterator[Schema]:
@@ -74,9 +76,22 @@ def _respell_keywords(node: Schema) -> None:
             is_exclusive = node.pop(exclusive)
             if is_exclusive and inclusive in node:
                 node[exclusive] = node.pop(inclusive)
-    if isinstance(node.get("required"), bool):
-        del node["required"]
-    if node.get("nullable") is True and isinstance(node.get("type"), str) and node["type"] != "null":
-        node["type"] = [node["type"], "null"]
     if isinstance(node.get("pattern"), str):
         node["pattern"] = _PATTERN_PART.sub(lambda part: _PATTERN_SPELLINGS.get(part[0], part[0]), node["pattern"])
+
+
+def _respell_required(node: Schema) -> None:
+    required = node.get("required")
+    if isinstance(required, bool):
+        del node["required"]
+    elif isinstance(required, list) and all(isinstance(key, str) for key in required):
+        node["required"] = list(dict.fromkeys(required))
+
+
+def _respell_nullable(node: Schema) -> None:
+    if node.get("nullable") is True and isinstance(node.get("type"), str) and node["type"] != "null":
+        node["type"] = [node["type"], "null"]
+    # Clients make an enum optional by adding null to its type alone.
+    match node:
+        case {"type": list(types), "enum": list(values)} if "null" in types and None not in values:
+            values.append(None)

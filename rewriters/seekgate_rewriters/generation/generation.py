@@ -145,9 +145,8 @@ class Generation:
             segment = yield from self._write("chance_to_call", self._so_far().through_text())
             if self.calls:
                 return segment
-        opening = self._plan.dialect.open_answer()
-        pieces = self._so_far().through_text() + opening
-        segment = yield from self._run("constrained_answer", pieces, prefill=opening, constraint=constraint)
+        pieces = self._so_far().through_text() + self._plan.dialect.open_answer()
+        segment = yield from self._run("constrained_answer", pieces, "verbatim", constraint=constraint)
         if not segment.halt and not _looks_enforced(constraint, segment.text):
             raise EngineError("the engine did not enforce the output format")
         return segment

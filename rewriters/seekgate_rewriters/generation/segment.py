@@ -140,9 +140,7 @@ class Segment:
         if has_ids:
             self._decoder = TokenDecoder(self._tokenizer, dialect)
             control_tokens = frozenset(self._decoder.markers.values())
-        # Under the answer's grammar, markup can only be part of its text.
-        tools = {} if self.step.purpose == "constrained_answer" else self._plan.tools
-        parser = dialect.parser(tools, self.step.start, control_tokens)
+        parser = dialect.parser(self._plan.tools, self.step.start, control_tokens)
         if self.request.may_be_halted:
             self.steered = SteeredParser(parser, self._plan, self.step)
         self._parser = self.steered or parser

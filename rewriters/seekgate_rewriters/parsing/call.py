@@ -20,6 +20,8 @@ _SIGNS_OF_A_FRAGMENT = frozenset({Token.JUNK, Token.QUOTED_OPENER, Token.OPEN_EX
 _REPAIRS = {
     Token.FOREIGN_CLOSER: "foreign_closer",
     Token.STRAY_CLOSER: "stray_closer",
+    Token.DOUBLED_CLOSER: "stray_closer",
+    Token.SELF_CLOSING: "variant_parameter",
     Token.MISSING_CLOSER: "unclosed_value",
     Token.NEXT_CALL: "unclosed_call",
     Token.NEXT_BARE_CALL: "unclosed_call",
@@ -65,6 +67,7 @@ class CallReader:
         self._writer = writer_for(self._schema)
         self._keys: set[str] = set()
         self._key = ""
+        self._value_may_be_xml = False
         self._junk: list[str] = []
         self._prose: list[str] = []
         self._state_before_end = self.state
@@ -91,6 +94,8 @@ class CallReader:
 
     def read_text(self, text: str) -> str:
         if self.state in _VERBATIM_VALUES:
+            if "<" in text:
+                self._value_may_be_xml = True
             return self._writer.add(text)
         if self.state is State.RAW_STRING_IN_LITERAL:
             return self._writer.add(quoted(text)[1:-1])
@@ -138,6 +143,9 @@ class CallReader:
     def _judge_closer(self, lexeme: Lexeme) -> Token | None:
         return lexeme.token if lexeme.groups.get("closed", self._key) == self._key else None
 
+    def _judge_doubled_closer(self, lexeme: Lexeme) -> Token | None:
+        return None if self._value_may_be_xml else lexeme.token
+
     def _judge_opener_in_value(self, lexeme: Lexeme) -> Token:
         tags = self._syntax.parameters
         stands_apart = lexeme.text.startswith("\n") or not (tags and tags.on_own_line)
@@ -162,6 +170,11 @@ class CallReader:
             key = key.strip()
         return self._begin(key, _SAID[lexeme.groups.get("string", "").lower()])
 
+    def _add_whole_parameter(self, lexeme: Lexeme) -> str:
+        written = self._begin_parameter(lexeme)
+        written += self._writer.add(lexeme.groups.get("value", ""))
+        return written + self._writer.end()
+
     def _begin_string_member(self, lexeme: Lexeme) -> str:
         return self._begin(self._member_key(lexeme), Spelling.STRING)
 
@@ -181,6 +194,7 @@ class CallReader:
         written = self._end_unclosed_value()
         self._key = key if self._keys else key.removeprefix(self._name_in_key)
         self._keys.add(self._key)
+        self._value_may_be_xml = False
         return written + self._writer.begin(self._key, spelling)
 
     def _end_value(self, _: Lexeme | None = None) -> str:
@@ -234,6 +248,7 @@ _JUDGES: dict[Token, Callable[[CallReader, Lexeme], Token | None]] = {
     Token.CLOSE_KEYED: CallReader._judge_closer,
     Token.FOREIGN_CLOSER: CallReader._judge_closer,
     Token.CLOSE_PLAIN: CallReader._judge_closer,
+    Token.DOUBLED_CLOSER: CallReader._judge_doubled_closer,
     Token.NEXT_PLAIN: CallReader._judge_opener_in_value,
     Token.LAST_CLOSER: CallReader._judge_closer_after_element,
     Token.QUOTE: CallReader._judge_quote,
@@ -246,6 +261,8 @@ _ACTIONS: dict[Token, Callable[[CallReader, Lexeme], str]] = {
     **dict.fromkeys([Token.OPEN_KEYED, Token.NEXT_PLAIN], CallReader._begin_parameter),
     **dict.fromkeys([Token.STRING_MEMBER, Token.RAW_MEMBER], CallReader._begin_string_member),
     Token.LITERAL_MEMBER: CallReader._begin_literal_member,
+    Token.SELF_CLOSING: CallReader._add_whole_parameter,
+    Token.DOUBLED_CLOSER: CallReader._end_value,
     **dict.fromkeys([Token.CLOSE_MARKED, Token.CLOSE_PLAIN, Token.LAST_CLOSER], CallReader._end_value),
     **dict.fromkeys([Token.CLOSE_KEYED, Token.FOREIGN_CLOSER, Token.MISSING_CLOSER], CallReader._end_value),
     **dict.fromkeys([Token.CLOSE_STRING, Token.COMMA, Token.CLOSE_OBJECT], CallReader._end_value),

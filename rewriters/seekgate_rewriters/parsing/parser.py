@@ -1,5 +1,6 @@
 """Splits model output into reasoning, text and calls. A call is sent only if the model meant it."""
 
+import string
 from collections.abc import Mapping
 from typing import Literal
 
@@ -16,12 +17,20 @@ from seekgate_rewriters.types.conversation import Tool
 from seekgate_rewriters.types.events import Arguments, CallEnd, Event, Reasoning, Text
 
 # Mid-answer: the prompt ends in a prefix of the answer, so a leading reasoning tag is text.
-Start = Literal["reasoning", "content", "mid_answer"]
+# Verbatim: a grammar holds the whole answer, so all markup is text.
+Start = Literal["reasoning", "content", "mid_answer", "verbatim"]
 
-_FIRST_STATES = {"reasoning": State.REASONING_START, "content": State.ANSWER_START, "mid_answer": State.ANSWER}
+_FIRST_STATES = {
+    "reasoning": State.REASONING_START,
+    "content": State.ANSWER_START,
+    "mid_answer": State.ANSWER,
+    "verbatim": State.VERBATIM,
+}
 _REASONING = frozenset({State.REASONING_START, State.REASONING, State.AFTER_DRAFT})
 _IN_BLOCK = frozenset({State.BETWEEN_CALLS, State.AFTER_DRAFT})
 _AFTER_MARKUP = frozenset({State.BETWEEN_CALLS, State.AFTER_MARKUP})
+# ASCII only, since in a script without spaces any letter may end a word.
+_WORD_CHARACTERS = frozenset(string.ascii_letters + string.digits + "_-")
 
 
 class Parser(Scanner):
@@ -46,6 +55,8 @@ class Parser(Scanner):
         """The line feeds between the answer and the markup that interrupted it."""
         self._spaces: list[str] = []
         """The whitespace since the last markup."""
+        self._last_text = ""
+        """The last piece of text since the last markup."""
         self._reasoning_is_marked = bool(control_tokens)
         self._call_is_marked = False
 
@@ -80,6 +91,7 @@ class Parser(Scanner):
         return self._state not in _REASONING and bool(self._compiled.find_tag(self._held))
 
     def _on_text(self, text: str) -> None:
+        self._last_text = text
         doubt = self._doubt
         events = doubt.events if doubt else self._events
         if self._call:
@@ -109,7 +121,9 @@ class Parser(Scanner):
         return True
 
     def _is_text(self, lexeme: Lexeme) -> bool:
-        """Whether markup in the reasoning or the answer is only spelled, quoted or mentioned."""
+        """Whether markup in the reasoning or the answer is only spelled, quoted, mentioned or the end of a word."""
+        if self._last_text[-1:] in _WORD_CHARACTERS and lexeme.text[:1] in _WORD_CHARACTERS:
+            return True
         if self._state is not State.ANSWER:
             return self._reasoning_is_marked and self._state is State.REASONING and self._is_spelled(lexeme)
         prose = self._prose
@@ -268,6 +282,7 @@ class Parser(Scanner):
 
     def _enter(self, state: State) -> None:
         self._state = state
+        self._last_text = ""
         self._lexicon = self._compiled[state]
 
     def _emit(self, *events: Event) -> None:

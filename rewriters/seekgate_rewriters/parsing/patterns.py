@@ -8,11 +8,14 @@ from seekgate_rewriters.parsing.syntax import GAP, KEY_LENGTH, CallSyntax, Param
 _HEX = "[0-9a-fA-F]"
 _QUOTED_KEY = rf'"(?P<key>(?:[^"\\\n]|\\.){KEY_LENGTH}+)"'
 _BARE_KEY = rf"(?P<key>[^\s:,{{}}\[\]<>\"'`][^\n:,{{}}\[\]<>\"']{KEY_LENGTH}+)"
+_VENDOR = r"[\w|]{1,16}[:|] ?"
+# A marker that has both its bars is the family's own.
+_BROKEN_MARKER = r"(?!｜{1,2}\w{1,16}｜)[|｜]{0,2}+[A-Z]{0,8}+[|｜]{0,2}+ ?"
+_PREFIX = f"(?:{_VENDOR}|{_BROKEN_MARKER})?"
 # Models trained on several markups mix in the closing tags of the others.
-_VENDOR = r"(?:[\w|]{1,16}[:|] ?)?"
 _FOREIGN_CLOSER = (
-    rf"(?:</{_VENDOR}(?:param|arg)\w{{0,12}}>"
-    rf"|\n?</{_VENDOR}(?:invoke|function|tool|calls)\w{{0,12}}>"
+    rf"(?:</{_PREFIX}(?:param|arg)\w{{0,12}}>"
+    rf"|\n?</{_PREFIX}(?:invoke|function|tool|calls)\w{{0,12}}>"
     r"|<[|｜][^<>\s]{0,32}end[|｜]>)"
 )
 _CLOSER_NAMED_FOR_KEY = r"</(?P<closed>[\w-]{1,64})>"
@@ -89,6 +92,7 @@ class _Patterns:
         own_value_closer = (tags.marked_end or tags.end) if tags else ""
         empty_block = f"{block}{GAP}(?:{self._closer}|(?={self._end_of_output}))"
         orphan = _any_of(self._closer, own_value_closer)
+        stray = _any_of(self._closer, self._stray_value_closer(tags), empty_block)
         half_tag = _any_of(rf"(?:{self._syntax.tag})[^>\n]{{0,600}}?", r"<(?:/[^<>\s]{0,40})?")
         return {
             Token.OPEN_CALL: padding + start,
@@ -100,7 +104,7 @@ class _Patterns:
             Token.END_OF_BLOCK: calls.block_end and _ahead(calls.block_end),
             Token.QUOTED_OPENER: _ahead(self._opener),
             Token.MISSING_CLOSER: (r"\n?" if tags else r"\}{0,2}\n?") + _ahead(self._last_closers),
-            Token.STRAY_TAG: padding + _any_of(orphan, empty_block),
+            Token.STRAY_TAG: padding + stray,
             Token.TRAILING_TAG: f"{padding}{orphan}(?=(?:{GAP}{orphan}){{1,4}}{GAP}{self._end_of_output})",
             Token.FOREIGN_TAG: _FOREIGN_CLOSER,
             Token.STRAY_CLOSER: _any_of(own_value_closer, _FOREIGN_CLOSER, _CLOSER_NAMED_FOR_KEY),
@@ -111,6 +115,13 @@ class _Patterns:
             Token.JUNK: r"\w[^<\[{}\"'`,\n]{0,64}|[^\s,{}]",
         }
 
+    def _stray_value_closer(self, tags: ParameterSyntax | None) -> str:
+        if tags is None:
+            return ""
+        # A plain tag from which the line goes on may be XML that the answer speaks of.
+        markup = _any_of(tags.end, self._closer, self._opener, self._end_of_output)
+        return tags.marked_end or rf"(?:{tags.end})(?=\n|{GAP}{markup})"
+
     def _parameters(self, calls: CallSyntax, tags: ParameterSyntax) -> dict[Token, str]:
         start = _any_of(tags.start, tags.marked_start)
         end = _any_of(tags.end)
@@ -120,13 +131,17 @@ class _Patterns:
         call_end = rf"{_any_of(calls.end)}(?:{GAP}{beyond}|\n)" if calls.block_end else calls.end
         any_opener = f"(?!</)(?:{self._syntax.tag})"
         after_marked = _any_of(any_opener, calls.end, calls.block_end, self._end_of_output)
+        after_plain = f"(?:{GAP}{_any_of(tags.self_closing)}){{0,4}}{GAP}{_any_of(start, call_end, beyond)}"
         return {
+            Token.SELF_CLOSING: tags.self_closing,
             Token.OPEN_MARKED: tags.marked_start,
             Token.CLOSE_MARKED: tags.marked_end,
             Token.FOREIGN_CLOSER: odd_closer + _ahead(f"(?:{GAP}{_FOREIGN_CLOSER}){{0,3}}{GAP}{after_marked}"),
             Token.OPEN_PLAIN: tags.start,
             Token.CLOSE_PLAIN: f"(?:{end}|{tags.padding}{odd_closer})"
-            + _ahead(f"(?:{GAP}(?!{end}){_FOREIGN_CLOSER}){{0,2}}{GAP}{_any_of(start, call_end, beyond)}"),
+            + _ahead(f"(?:{GAP}(?!{end}){_FOREIGN_CLOSER}){{0,2}}{after_plain}"),
+            # Only a closer that has a line of its own can be told from the end of the value.
+            Token.DOUBLED_CLOSER: tags.padding and rf"(?=\n){end}{end}" + _ahead(after_plain),
             Token.OPEN_KEYED: r"<(?P<guess>)(?P<key>[\w-]{1,64})>\n?",
             Token.CLOSE_KEYED: rf"\n?{odd_closer}" + _ahead(f"{GAP}(?:<|{self._end_of_output})"),
             Token.NEXT_PLAIN: rf"\n?{_any_of(tags.start)}",

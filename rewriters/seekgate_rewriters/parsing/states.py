@@ -15,6 +15,7 @@ class State(StrEnum):
     AFTER_DRAFT = auto()  # after a call in the reasoning, which is real only if the reasoning ends here
     ANSWER_START = auto()
     ANSWER = auto()
+    VERBATIM = auto()  # an answer that holds no markup
     BETWEEN_CALLS = auto()
     AFTER_MARKUP = auto()
 
@@ -73,6 +74,8 @@ class Token(StrEnum):
     FOREIGN_CLOSER = auto()  # another family's closing tag, where the call's markup goes on from it
     OPEN_PLAIN = auto()
     CLOSE_PLAIN = auto()
+    DOUBLED_CLOSER = auto()  # a plain value's closing tag, twice
+    SELF_CLOSING = auto()  # a parameter in one tag
     OPEN_KEYED = auto()
     CLOSE_KEYED = auto()
     NEXT_PLAIN = auto()  # the next parameter begins inside a value
@@ -113,6 +116,7 @@ _CALL_ENDINGS = {
     Token.NEXT_CALL: State.CALL_OVER,
 }
 _PARAMETER_STARTS = {
+    Token.SELF_CLOSING: State.PARAMETERS,
     Token.OPEN_MARKED: State.MARKED_VALUE,
     Token.OPEN_PLAIN: State.PLAIN_VALUE,
     Token.OPEN_KEYED: State.KEYED_VALUE,
@@ -164,6 +168,7 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
         Token.STRAY_TAG: State.AFTER_MARKUP,
         Token.END_OF_TURN: State.ANSWER,
     },
+    State.VERBATIM: {Token.END_OF_TURN: State.VERBATIM},
     State.BETWEEN_CALLS: {
         **_AFTER_MARKUP,
         Token.OPEN_BARE_CALL: State.CALL_BODY,
@@ -191,6 +196,7 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
         Token.CLOSE_MARKED: State.PARAMETERS,
         Token.MISSING_CLOSER: State.PARAMETERS,
         Token.CLOSE_PLAIN: State.PARAMETERS,
+        Token.DOUBLED_CLOSER: State.PARAMETERS,
         Token.OPEN_EXAMPLE: State.CALL_IN_VALUE,
         Token.QUOTED_OPENER: State.PLAIN_VALUE,
         Token.OPEN_MARKED: State.MARKED_VALUE,

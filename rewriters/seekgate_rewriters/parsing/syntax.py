@@ -20,6 +20,12 @@ def attributes(group: str, known: str = "(?!)") -> str:
     return rf"{others}\s{{1,8}}+name ?= ?(?:{usual}|{loose}){others}\s{{0,8}}+"
 
 
+def self_closing(tag: str, known: str = "(?!)") -> str:
+    """A parameter in one tag. An attribute that is not `known` might hold the value, so none is allowed."""
+    value = rf'value="(?P<value>[^"]{KEY_LENGTH})"'
+    return rf'<{tag} name="(?P<key>[^"\n]{NAME_LENGTH})"(?: (?:{known}|{value})){{0,2}} ?/>'
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReasoningSyntax:
     """What stands around the reasoning, with the line feeds that belong to it."""
@@ -50,6 +56,8 @@ class ParameterSyntax:
     marked_start: str = ""
     marked_end: str = ""
     """Tags with a control token in them, which always count."""
+    self_closing: str = ""
+    """A start that ends its parameter. The value is empty, unless it is captured as `value`."""
 
 
 @dataclass(frozen=True, kw_only=True)

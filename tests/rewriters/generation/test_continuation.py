@@ -159,6 +159,12 @@ def test_a_long_draft_leaves_tokens_for_the_constrained_answer():
     assert (run.parts, run.finish) == ([("text", "{}")], "stop")
 
 
+@pytest.mark.parametrize("choice", ["</think>", "<think>", "yes</think>"])
+def test_a_constrained_answer_may_spell_markup(choice):
+    run = Run(ASK | NO_THINKING | {"guided_choice": [choice, "no"]}, choice)
+    assert (run.parts, run.finish) == ([("text", choice)], "stop")
+
+
 def test_text_that_cannot_fit_is_refused_without_tokenizing_it():
     with pytest.raises(ContextOverflowError, match=r"prompt is too long: 15000\d{3} tokens"):
         start({"messages": [{"role": "user", "content": "a" * 59_999_992}]})

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from seekgate_rewriters.families.dialects import DIALECTS
 from seekgate_rewriters.types.conversation import Tool
-from tests.rewriters.parsing.replies import SHELL, parse, tool
+from tests.rewriters.parsing.replies import SHELL, parse, parse_at_every_cut, tool
 from tests.support.markups import MARKUPS, dsml
 
 LS = {"cmd": "ls"}
@@ -17,12 +18,14 @@ KIMI_IDS = [
     *("functions.shell_0", "shell_0", "functions:shell:0", "function.shell:0", "functions.functions.shell:0"),
     *("functions.shell:call_ab12", "call_shell_0", "functions.shell.0", "functions.shell: 0"),
 ]
+BROKEN_MARKERS = ["DSML｜", "｜DSML", "｜DSML|", "|DSML｜", "｜", "｜DSML ", "DSML"]
 DSML_RESPELLINGS = [
     *(
         ("</§tool_calls>", closer)
         for closer in ("</tool_calls>", "</invoke>\n</function_calls>", "<｜tool▁calls▁end｜>")
     ),
     *(("</§parameter>", closer) for closer in ("<§/parameter>", "</§parameter name='cmd'>")),
+    *(("</§parameter>", f"</{marker}parameter>") for marker in BROKEN_MARKERS),
     ("</§invoke>", "</shell>"),
     *(("<§invoke name=", opener) for opener in ("<§tool_call name=", "<§function name=", "<§invoke=")),
     ("name='shell'>", "name='shell'"),
@@ -49,6 +52,8 @@ DSML_RESPELLINGS = [
         ("qwen3", '{"name"', '{{"name"'),
         ("qwen3", "</tool_call>", "<tool_call>"),
         ("qwen3.5", "ls\n</parameter>", "ls\n</cmd>"),
+        ("qwen3.5", "</parameter>", "</parameter>\n</parameter>"),
+        ("qwen3.5", "</parameter>", "</parameter></parameter>"),
         ("qwen3.5", "<function=", "function="),
         ("qwen3.5", "<function=", "<"),
         ("qwen3.5", "shell>", "shell"),
@@ -140,3 +145,65 @@ def test_an_example_in_a_sentence_that_names_no_declared_tool_is_text(family):
     answer = f"Write {markup.calls({'key': 'value'}, name='tool_name')} to call one."
     reply = parse(family, markup.turn("", answer, LS))
     assert (reply.content, reply.made) == (answer, [("shell", LS)])
+
+
+@pytest.mark.parametrize("output", ['I recall:shell{cmd:<|"|>ls<|"|>}', "A sys_call:shell{}", "To re-call:shell{}"])
+def test_a_word_that_ends_as_a_call_begins_is_text(output):
+    answer = parse_at_every_cut("gemma-4", output)
+    assert (answer.content, answer.calls) == (output, [])
+    thought = parse_at_every_cut("gemma-4", output, start="reasoning")
+    assert (thought.reasoning, thought.calls) == (output, [])
+
+
+@pytest.mark.parametrize("before", ["So.", "So\n", "我来查看", "<|channel>thought\nSo<channel|>"])
+def test_a_bare_call_needs_no_space_before_it(before):
+    assert parse("gemma-4", before + 'call:shell{cmd:<|"|>ls<|"|>}').made == [("shell", LS)]
+
+
+@pytest.mark.parametrize("family", ["v4", "qwen3.5", "minimax-m2"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "<parameter>\na\n</parameter>",
+        "<value>1</value>\n</parameter>",
+        "grep </parameter>",
+        "</parameter>",
+        "a</DSML｜parameter>b",
+        '<all>\n<parameter>a</parameter>\n<parameter name="timeout" value="1"/>\n</all>',
+    ],
+)
+def test_a_value_that_holds_parameter_tags_stays_whole(family, value):
+    arguments = {"cmd": value, "timeout": 5}
+    assert parse(family, MARKUPS[family].calls(arguments)).made == [("shell", arguments)]
+
+
+@pytest.mark.parametrize(
+    ("family", "tag", "value"),
+    [
+        ("v4", dsml("<§parameter name='note' string='true'/>"), ""),
+        ("v4", dsml("<§parameter name='note' value='a b' />"), "a b"),
+        ("v4.1", dsml("<§ parameter name='note' string='false' value='5'/>"), 5),
+        ("minimax-m2", '<parameter name="note"/>', ""),
+        ("minimax-m2", '<parameter name="note" value="a"/>', "a"),
+        ("qwen3.5", "<parameter=note/>", ""),
+    ],
+)
+@pytest.mark.parametrize("arguments", [LS, LS_5])
+def test_a_self_closing_parameter_is_read(family, tag, value, arguments):
+    output = MARKUPS[family].calls(arguments).replace("parameter>\n", f"parameter>\n{tag}\n", 1)
+    reply = parse(family, output)
+    assert (reply.content, reply.made) == ("", [("shell", arguments | {"note": value})])
+    assert reply.calls[0].repairs == ("variant_parameter",)
+
+
+@pytest.mark.parametrize("family", ["qwen3.5", "minimax-m2"])
+@pytest.mark.parametrize("output", ["It ends in 5</parameter> on line 3.", "Add x</parameter></config>."])
+def test_a_plain_closer_from_which_the_line_goes_on_is_text(family, output):
+    assert parse(family, output).content == output
+
+
+@pytest.mark.parametrize("family", MARKUPS)
+def test_a_verbatim_answer_loses_only_its_end_token(family):
+    answer = "\n</think>" + MARKUPS[family].turn("So.", "So.", LS) + "</think>"
+    reply = parse(family, answer + DIALECTS[family].end_tokens[0], start="verbatim")
+    assert (reply.reasoning, reply.content, reply.calls) == ("", answer, [])

@@ -34,6 +34,7 @@ from seekgate_rewriters.parsing.syntax import (
     ReasoningSyntax,
     Syntax,
     attributes,
+    self_closing,
 )
 
 _REASONING = ReasoningSyntax(start=THINK, end=END_THINK)
@@ -113,6 +114,7 @@ def _dsml_syntax(block_tag: str, call_tag: str, parameter_tag: str) -> Syntax:
             marked_end=rf"(?:</{_MARK}|<{_MARK}/)[\w.-]{{0,64}}+(?:{closer_end}|\n|(?=<)|(?!.))",
             start=rf"<(?P<guess>)(?:\|DSML\| ?)?{named_key}>",
             end=f"</{parameter}>",
+            self_closing=self_closing(_MARK + any_parameter, said),
         ),
         usual=rf'(?:<{DSML}{block_tag}>\s*)?<{DSML}{call_tag} name="[^"]*"/?>|</{DSML}{call_tag}>'
         rf'|<{DSML}{parameter_tag} name=".*" string="(?:true|false)">|</{DSML}{parameter_tag}>',

@@ -10,6 +10,7 @@ from seekgate_rewriters.parsing.syntax import GAP, NAME_LENGTH, CallSyntax, Para
 _NAME = rf"(?=\w)[\w.:/-]{NAME_LENGTH}+"
 # The key's opener is sometimes doubled, replaced by the call's, or missing.
 _KEY = rf"(?:(?:<arg_key>|<tool_call>){{1,2}}(?P<key>[^<>\n]{NAME_LENGTH}+)|(?P<key>[\w.:-]{NAME_LENGTH}+))"
+# Before the value's opener, the key's closer may be the value's, or missing.
 _KEY_END = f"(?:</arg_key>|(?:</arg_value>)?(?={GAP}<arg_value>))"
 
 GLM_47 = OutputDialect(
@@ -25,6 +26,7 @@ GLM_47 = OutputDialect(
             loose_start=f"(?=(?P<name_and_key>{_NAME})</arg_key>)",
             end="</tool_call>",
             parameters=ParameterSyntax(
+                # The whole key, its closer and each of the value's tags are sometimes written twice.
                 start=f"(?P<tag>{_KEY}{_KEY_END})(?:{GAP}(?P=tag)|</arg_key>)?(?:{GAP}<arg_value>){{0,2}}",
                 end="(?:</arg_value>){1,2}",
                 on_own_line=False,

@@ -5,7 +5,14 @@
 
 from seekgate_rewriters.constraints.markup import TaggedArguments
 from seekgate_rewriters.families.dialect import OutputDialect, Prefills
-from seekgate_rewriters.parsing.syntax import CallSyntax, ParameterSyntax, ReasoningSyntax, Syntax, attributes
+from seekgate_rewriters.parsing.syntax import (
+    CallSyntax,
+    ParameterSyntax,
+    ReasoningSyntax,
+    Syntax,
+    attributes,
+    self_closing,
+)
 
 MINIMAX_M2 = OutputDialect(
     name="minimax-m2",
@@ -18,7 +25,9 @@ MINIMAX_M2 = OutputDialect(
             start=f"<invoke{attributes('name')}/?>",
             end="</invoke>",
             block_end="</minimax:tool_call>",
-            parameters=ParameterSyntax(start=f"<parameter{attributes('key')}>", end="</parameter>"),
+            parameters=ParameterSyntax(
+                start=f"<parameter{attributes('key')}>", end="</parameter>", self_closing=self_closing("parameter")
+            ),
             usual=r'(?:<minimax:tool_call>\s*)?<(?:invoke|parameter) name="[^"]*">|</invoke>|</parameter>',
         ),
     ),

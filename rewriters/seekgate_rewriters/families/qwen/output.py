@@ -74,11 +74,15 @@ QWEN_35 = replace(
             padding=r"\n{0,2}",
             block_start="<tool_call>",
             start=_labelled("function", "name"),
+            # In its block, a call may be spelled as Qwen3 spells it, or have a damaged function tag.
             loose_start=rf"{IN_BLOCK}(?:{_NAME_FIRST}|<?(?:function=)?{PLAIN_NAME}>?(?={GAP}<parameter=))",
             end="</function>",
             block_end="</tool_call>",
             parameters=ParameterSyntax(
-                start=_labelled("parameter", "key") + r"\n?", end=r"\n?</parameter>", padding=r"\n?"
+                start=_labelled("parameter", "key") + r"\n?",
+                end=r"\n?</parameter>",
+                padding=r"\n?",
+                self_closing=rf"<parameter=(?P<key>[\w.-]{NAME_LENGTH}+) ?/>",
             ),
             usual=r"(?:<tool_call>\s*<function|<parameter)=[^\"']+>|</function>|</parameter>",
         ),
