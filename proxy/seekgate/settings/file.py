@@ -6,10 +6,8 @@ from typing import Any
 
 import yaml
 
+from seekgate.settings.keys import LOCKS
 from seekgate_rewriters.errors import SetupError
-
-# An empty value counts as unset, but for these that could open the proxy: it is what a missing secret leaves behind.
-LOCKS = frozenset({"client_keys", "client_keys_file", "clients", "backend_key", "backend_key_file"})
 
 
 class _Loader(yaml.SafeLoader):

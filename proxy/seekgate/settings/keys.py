@@ -5,6 +5,9 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+# An empty value counts as unset, except for these: a missing secret leaves one behind, and it could open the proxy.
+LOCKS = frozenset({"client_keys", "client_keys_file", "clients", "backend_key", "backend_key_file"})
+
 # As a shell, Kubernetes, a template and cmd.exe spell a variable.
 _UNEXPANDED = re.compile(r"\$\{\w+\}?|\$\(\w+\)|\{\{[\w. ]+\}\}|^\$[A-Z_][A-Z\d_]*$|^%[A-Z_][A-Z\d_]*%$")
 _COMMENT = re.compile(r"(^|\s)#.*")

@@ -28,7 +28,7 @@ from seekgate_rewriters.families.profiles import OUTPUT_GRAMMARS, PROFILE_NAMES
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, hide_input_in_errors=True)
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, hide_input_in_errors=True, defer_build=True)
 
 
 class RequestDefaults(_Section):

@@ -18,7 +18,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from seekgate.settings.file import LOCKS, read_file
+from seekgate.settings.keys import LOCKS
 from seekgate.settings.schema import ClientSettings, ModelSettings, RequestDefaults, Settings
 from seekgate_rewriters.errors import SetupError
 
@@ -39,7 +39,12 @@ class SettingsSources:
 
     @classmethod
     def read(cls, file: Path | None, flags: dict[str, Any]) -> Self:
-        return cls(file, flags, read_file(file) if file else {})
+        if file is None:
+            return cls(None, flags, {})
+        # Imported here, since YAML takes a megabyte that a proxy without a file can spare.
+        from seekgate.settings.file import read_file
+
+        return cls(file, flags, read_file(file))
 
     def load(self) -> Settings:
         """Each call reads the key files anew."""
