@@ -53,23 +53,11 @@ class App:
         # An escaped slash stays escaped, as it does for the path rules of an ingress in front.
         if request.rel_url.path_safe in self._pages:
             return await self.monitoring.handle(request)
-        match = await self._router.find(request)
         try:
-            context = RequestContext(request, match.label, match.api, self.settings, self._admission, self._budget)
+            return await self._serve(request, await self._router.find(request))
         except ConnectionError:
+            # The client has left, which aiohttp expects to hear as a cancellation.
             raise asyncio.CancelledError from None
-        self.in_flight.add(context)
-        try:
-            self.telemetry.request_began(context.record)
-            if self.settings.log_level == "debug":
-                log("debug", "request began", request_id=context.id, route=match.label, bytes=request.content_length)
-            response = await self._answer(context, match)
-            context.record.status = response.status
-            return response
-        finally:
-            self.in_flight.remove(context)
-            context.close()
-            self.telemetry.request_ended(context.record)
 
     def apply(self, settings: Settings) -> None:
         """New requests get these settings, and those in flight keep theirs."""
@@ -91,6 +79,21 @@ class App:
         self._trimmer.observe(self._budget.take_peak() + memory_of_threads())
         end_idle_threads()
 
+    async def _serve(self, request: web.BaseRequest, match: Match) -> web.StreamResponse:
+        context = RequestContext(request, match.label, match.api, self.settings, self._admission, self._budget)
+        self.in_flight.add(context)
+        try:
+            self.telemetry.request_began(context.record)
+            if self.settings.log_level == "debug":
+                log("debug", "request began", request_id=context.id, route=match.label, bytes=request.content_length)
+            response = await self._answer(context, match)
+            context.record.status = response.status
+            return response
+        finally:
+            self.in_flight.remove(context)
+            context.close()
+            self.telemetry.request_ended(context.record)
+
     async def _answer(self, context: RequestContext, match: Match) -> web.StreamResponse:
         try:
             return await self._run(context, match)
@@ -98,15 +101,12 @@ class App:
             failure = context.api.reword(error)
             _forget_frames(error)
         except ConnectionError:
-            raise asyncio.CancelledError from None
+            raise
         except Exception as error:
             log("error", "unexpected failure", request_id=context.id, **describe_exception(error))
             failure = RequestError(f"request {context.id} failed unexpectedly")
         context.record.error = failure
-        try:
-            return await context.fail(failure)
-        except ConnectionError:
-            raise asyncio.CancelledError from None
+        return await context.fail(failure)
 
     async def _run(self, context: RequestContext, match: Match) -> web.StreamResponse:
         if self.is_draining:
