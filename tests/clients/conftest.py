@@ -3,7 +3,7 @@ import pytest
 from tests.clients.agents import KEY
 from tests.clients.model import Model
 from tests.clients.sandbox import Sandbox
-from tests.proxy.apis.dsml import PROFILES, Dsml
+from tests.support.dsml import PROFILES, Dsml
 from tests.support.proxy import proxied_engine
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from tests.proxy.apis.dsml import Dsml
+from tests.support.dsml import Dsml
 from tests.support.engines import ScriptedEngine
 
 

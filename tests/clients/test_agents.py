@@ -11,8 +11,8 @@ from PIL import Image
 from tests.clients.agents import AGENTS
 from tests.clients.model import Model
 from tests.clients.sandbox import PROJECT, Sandbox
-from tests.proxy.apis.dsml import Dsml
 from tests.support.checkpoints import vision_checkpoint
+from tests.support.dsml import Dsml
 from tests.support.engines import RefusalError, ScriptedEngine
 from tests.support.proxy import running_proxy
 

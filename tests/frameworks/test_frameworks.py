@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.clients.sandbox import Sandbox
-from tests.proxy.apis.dsml import Dsml
 from tests.support.containers import REPOSITORY
+from tests.support.dsml import Dsml
 from tests.support.proxy import proxied_engine
 
 pytestmark = pytest.mark.frameworks

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import uvloop
 
-from tests.proxy.apis.dsml import Dsml
+from tests.support.dsml import Dsml
 from tests.support.engines import DONE, ScriptedEngine, open_stream, sse, text_event
 
 PROFILE = "v4-0731"

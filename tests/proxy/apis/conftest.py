@@ -3,8 +3,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.proxy.apis.dsml import PROFILES, Dsml
 from tests.support.apis import APIS, read_events
+from tests.support.dsml import PROFILES, Dsml
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import RunningProxy, proxied_engine
 

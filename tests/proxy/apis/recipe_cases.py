@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 
-from tests.proxy.apis.dsml import PROFILES
 from tests.proxy.apis.shapes import (
     IMAGE,
     PATCH,
@@ -25,6 +24,7 @@ from tests.proxy.apis.shapes import (
     tool_use,
 )
 from tests.support.apis import MESSAGES, PARAMETERS, QUESTION, RESPONSES
+from tests.support.dsml import PROFILES
 
 V4, V41 = PROFILES
 

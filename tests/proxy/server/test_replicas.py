@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from tests.proxy.apis.dsml import Dsml
+from tests.support.dsml import Dsml
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import flags_for, running_proxy
 

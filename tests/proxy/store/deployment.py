@@ -3,8 +3,8 @@
 import contextlib
 import itertools
 
-from tests.proxy.apis.dsml import Dsml
 from tests.support.apis import read_events
+from tests.support.dsml import Dsml
 from tests.support.engines import ScriptedEngine
 from tests.support.proxy import flags_for, running_proxy
 

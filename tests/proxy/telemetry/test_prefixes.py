@@ -10,8 +10,8 @@ import pytest
 from seekgate.inspector.details import shared_length
 from seekgate.telemetry.prefixes import PrefixTracker
 from seekgate_rewriters import APIS, PROFILES, Cache, Defaults, PromptEncoder, Tokenizer, make_plan
+from tests.rewriters.families.templated.conversations import ordinary_turns
 from tests.rewriters.rig import ids_of
-from tests.rewriters.templated.conversations import ordinary_turns
 from tests.support.checkpoints import checkpoint
 
 PROFILE = "v4.1"

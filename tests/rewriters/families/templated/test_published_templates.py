@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rewriters.templated.conversations import (
+from tests.rewriters.families.templated.conversations import (
     assert_equals_transformers,
     assert_nothing_is_lost,
     assert_text_stays_text,

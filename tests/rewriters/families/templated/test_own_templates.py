@@ -11,8 +11,7 @@ import pytest
 from seekgate_rewriters import Cache, Checkpoint, PromptEncoder
 from seekgate_rewriters.errors import BadRequestError, SetupError, TooLargeError
 from seekgate_rewriters.families.templated import frame, sandbox, turns
-from tests.rewriters.rig import SHELL, offer
-from tests.rewriters.templated.conversations import (
+from tests.rewriters.families.templated.conversations import (
     TOOLS,
     Served,
     assert_equals_transformers,
@@ -22,6 +21,7 @@ from tests.rewriters.templated.conversations import (
     served,
     unruly_agent,
 )
+from tests.rewriters.rig import SHELL, offer
 from tests.support.checkpoints import checkpoint
 from tests.support.templates import FAMILIES, small_checkpoint
 
