@@ -3,8 +3,9 @@
 Each method of a writer gives the text that can now be sent, which may be none.
 """
 
-from dataclasses import dataclass, field
 from typing import Any
+
+import msgspec
 
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.parsing.values import (
@@ -22,11 +23,10 @@ _WRAPPERS = ("arguments", "input")
 _BEGINNING = 16
 
 
-@dataclass(slots=True)
-class _HeldValue:
+class _HeldValue(msgspec.Struct, gc=False):
     key: str
     spelling: Spelling
-    pieces: list[str] = field(default_factory=list)
+    pieces: list[str] = msgspec.field(default_factory=list)
     length: int = 0
 
     @property

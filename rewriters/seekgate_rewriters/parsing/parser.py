@@ -196,7 +196,7 @@ class Parser(Scanner):
         return None if call.callee else Doubt(Cause.NO_NAME)
 
     def _on_call_token(self, call: CallReader, lexeme: Lexeme) -> bool:
-        if self._is_part_of_value(call, lexeme):
+        if call.state in VALUES and self._is_part_of_value(call, lexeme):
             return False
         if self._doubt and call.proves_a_fragment(lexeme):
             return self._give_up_call(self._doubt)
@@ -215,7 +215,7 @@ class Parser(Scanner):
         if call.state is State.CALL_IN_VALUE:
             # An example has closing tags of its own, which only a real control token tells from the call's.
             return lexeme.token is Token.LAST_CLOSER and not self._is_real(lexeme)
-        return self._call_is_marked and call.state in VALUES and self._is_spelled(lexeme)
+        return self._call_is_marked and self._is_spelled(lexeme)
 
     def _go_on_in(self, call: CallReader) -> bool:
         if call.state is State.CALL_OVER:

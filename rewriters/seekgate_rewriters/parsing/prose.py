@@ -62,6 +62,8 @@ class Prose:
     def _read(self, text: str) -> CodeEnding | None:
         self._last_character = text[-1:] or self._last_character
         self.mentions_tags = self.mentions_tags or bool(self._find_tag(text))
+        if not (self.in_code or "`" in text or "~" in text):
+            return None
         first_ending = None
         at = 0
         while mark := self._next_mark(text, at):
