@@ -14,7 +14,7 @@ _BROKEN_MARKER = r"(?!｜{1,2}\w{1,16}｜)[|｜]{0,2}+[A-Z]{0,8}+[|｜]{0,2}+ ?"
 _PREFIX = f"(?:{_VENDOR}|{_BROKEN_MARKER})?"
 # Models trained on several markups mix in the closing tags of the others.
 _FOREIGN_CLOSER = (
-    rf"(?:</{_PREFIX}(?:param|arg)\w{{0,12}}>"
+    rf'(?:</{_PREFIX}(?:param|arg)\w{{0,12}}(?: name="[\w.-]{{0,64}}")?>'
     rf"|\n?</{_PREFIX}(?:invoke|function|tool|calls)\w{{0,12}}>"
     r"|<[|｜][^<>\s]{0,32}end[|｜]>)"
 )
@@ -131,9 +131,11 @@ class _Patterns:
         call_end = rf"{_any_of(calls.end)}(?:{GAP}{beyond}|\n)" if calls.block_end else calls.end
         any_opener = f"(?!</)(?:{self._syntax.tag})"
         after_marked = _any_of(any_opener, calls.end, calls.block_end, self._end_of_output)
+        before_tag = _ahead(f"{GAP}(?:<|{self._end_of_output})")
         after_plain = f"(?:{GAP}{_any_of(tags.self_closing)}){{0,4}}{GAP}{_any_of(start, call_end, beyond)}"
         return {
-            Token.SELF_CLOSING: tags.self_closing,
+            # Text after the tag would be its value, and the slash a slip.
+            Token.SELF_CLOSING: tags.self_closing and rf"\n?(?:{tags.self_closing}){before_tag}",
             Token.OPEN_MARKED: tags.marked_start,
             Token.CLOSE_MARKED: tags.marked_end,
             Token.FOREIGN_CLOSER: odd_closer + _ahead(f"(?:{GAP}{_FOREIGN_CLOSER}){{0,3}}{GAP}{after_marked}"),
@@ -143,7 +145,7 @@ class _Patterns:
             # Only a closer that has a line of its own can be told from the end of the value.
             Token.DOUBLED_CLOSER: tags.padding and rf"(?=\n){end}{end}" + _ahead(after_plain),
             Token.OPEN_KEYED: r"<(?P<guess>)(?P<key>[\w-]{1,64})>\n?",
-            Token.CLOSE_KEYED: rf"\n?{odd_closer}" + _ahead(f"{GAP}(?:<|{self._end_of_output})"),
+            Token.CLOSE_KEYED: rf"\n?{odd_closer}" + before_tag,
             Token.NEXT_PLAIN: rf"\n?{_any_of(tags.start)}",
             Token.LAST_CLOSER: end + _ahead(f"{GAP}(?:{self._last_closers}|{start})"),
             Token.CLOSE_ELEMENT: end,

@@ -187,6 +187,7 @@ TRANSITIONS: dict[State, dict[Token, State]] = {
     State.PARAMETERS: {**_CALL_ENDINGS, **_PARAMETER_STARTS, **_leftovers(State.PARAMETERS)},
     State.MARKED_VALUE: {
         **_CALL_ENDINGS,
+        Token.SELF_CLOSING: State.PARAMETERS,
         Token.OPEN_MARKED: State.MARKED_VALUE,
         Token.CLOSE_MARKED: State.PARAMETERS,
         Token.FOREIGN_CLOSER: State.PARAMETERS,

@@ -40,6 +40,7 @@ def v31_call(arguments):
         ("<§parameter name='cmd' string='false'>[1]</§parameter>", {"cmd": "[1]"}, "retyped_value"),
         (f"{CMD}ls", LS, "unclosed_value"),
         (f"{CMD}ls\n<§timeout>5</§parameter>", LS_5, "unclosed_value"),
+        (f"{CMD}ls\n<§parameter name='timeout' value='5'/>", LS_5, "unclosed_value"),
         (f"{CMD}ls</§parameter >", LS, "variant_closer"),
         (f"{CMD}ls</§parameter{TIMEOUT}", LS_5, "variant_closer"),
         (f"{CMD}ls</parameter>\n{TIMEOUT}", LS_5, "foreign_closer"),

@@ -25,6 +25,7 @@ DSML_RESPELLINGS = [
         for closer in ("</tool_calls>", "</invoke>\n</function_calls>", "<｜tool▁calls▁end｜>")
     ),
     *(("</§parameter>", closer) for closer in ("<§/parameter>", "</§parameter name='cmd'>")),
+    ("</§parameter>", "</parameter name='cmd'>"),
     *(("</§parameter>", f"</{marker}parameter>") for marker in BROKEN_MARKERS),
     ("</§invoke>", "</shell>"),
     *(("<§invoke name=", opener) for opener in ("<§tool_call name=", "<§function name=", "<§invoke=")),
@@ -207,3 +208,9 @@ def test_a_verbatim_answer_loses_only_its_end_token(family):
     answer = "\n</think>" + MARKUPS[family].turn("So.", "So.", LS) + "</think>"
     reply = parse(family, answer + DIALECTS[family].end_tokens[0], start="verbatim")
     assert (reply.reasoning, reply.content, reply.calls) == ("", answer, [])
+
+
+def test_a_value_after_a_self_closing_tag_is_not_sent_as_empty():
+    (call,) = parse("v4", MARKUPS["v4"].calls(LS).replace('"true">', '"true"/>')).calls
+    assert "cmd" not in call.arguments
+    assert "ls" in call.arguments["arguments"]
