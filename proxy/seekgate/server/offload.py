@@ -57,6 +57,8 @@ _huge = _Worker("render-huge")
 async def run_sized(size: int, work: Callable[[], T]) -> T:
     """`size` is the bytes that `work` will tokenize, or a `reading_size`."""
     if size <= _INLINE_BYTES:
+        # Requests that arrive together then take each step together, which keeps its code in the processor's cache.
+        await asyncio.sleep(0)
         return work()
     return await (_ordinary if size <= _ORDINARY_BYTES else _huge).run(work)
 

@@ -4,7 +4,6 @@ from seekgate_rewriters.families.deepseek.detection import detect_revision, find
 from seekgate_rewriters.families.deepseek.revisions import REVISIONS
 from seekgate_rewriters.families.dialects import DIALECTS
 from seekgate_rewriters.families.kimi import tiktoken as kimi
-from seekgate_rewriters.families.profile import Profile
 
 __all__ = [
     "OUTPUT_GRAMMARS",
@@ -12,7 +11,6 @@ __all__ = [
     "PROFILE_NAMES",
     "TEMPLATE",
     "TIKTOKEN_PATTERNS",
-    "Profile",
     "detect_revision",
     "find_name_conflict",
     "read_vision",
