@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import gzip
+import io
 import json
 import os
 import random
@@ -13,13 +14,17 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from yarl import URL
 
 from tests.support import records
+from tests.support.checkpoints import vision_checkpoint
 from tests.support.client import PATHS, request_body
 from tests.support.engines import DONE, ScriptedEngine, open_stream, sse, text_event
+from tests.support.markups import MARKUPS
 from tests.support.proxy import proxied_engine, running_proxy
 from tests.support.scenes import ANSWER, PROFILE, in_chunks
+from tests.support.templates import small_checkpoint
 
 pytestmark = pytest.mark.slow
 
@@ -67,7 +72,9 @@ async def send(proxy, body, api="chat", chunked=False, headers=None):
 
 
 def screenshots(mib, seed=0):
-    data = base64.b64encode(b"\x89PNG\r\n\x1a\n" + random.Random(seed).randbytes(mib * MIB * 3 // 4)).decode()
+    png = io.BytesIO()
+    Image.new("RGB", (8, 8)).save(png, "PNG")
+    data = base64.b64encode(png.getvalue() + random.Random(seed).randbytes(mib * MIB * 3 // 4)).decode()
     image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}
     return json.dumps({"messages": [{"role": "user", "content": [image]}]}).encode()
 
@@ -178,6 +185,46 @@ async def test_dense_bodies(pair):
     async with bounded(proxy, "dense bodies of up to 1 MiB"):
         for body in bodies:
             assert await send(proxy, json.dumps(body).encode()) in (200, 413)
+
+
+async def test_a_call_with_a_thousand_parameters_that_give_no_type(pair):
+    proxy, engine = pair
+    arguments = {f"p{index}": index for index in range(1000)}
+    properties = {name: {"type": "integer"} for name in arguments}
+    tool = {"function": {"name": "f", "parameters": {"type": "object", "properties": properties}}}
+    markup = MARKUPS[PROFILE]
+    engine.script = markup.open_block + markup.call("f", arguments).replace(' string="false"', "") + markup.close_block
+    async with bounded(proxy, "1,000 parameters without a type"):
+        _, reply = await proxy.post(PATHS["chat"], request_body("chat", tools=[tool]))
+    (call,) = reply["choices"][0]["message"]["tool_calls"]
+    assert json.loads(call["function"]["arguments"]) == arguments
+
+
+async def test_screenshots_that_the_model_sees_stay_out_of_the_cache():
+    async with (
+        ScriptedEngine("v4.1", own_route=True, vision=True) as engine,
+        running_proxy("--backend", engine.url, "--profile", "v4.1", "--tokenizer", vision_checkpoint()) as proxy,
+    ):
+        engine.script = ANSWER
+        bodies = [screenshots(5, seed) for seed in range(20)]
+        async with bounded(proxy, "twenty screenshots of 5 MiB"):
+            assert set(await asyncio.gather(*(send(proxy, body) for body in bodies))) == {200}
+        assert [len(request.images) for request in engine.requests] == [1] * 20
+        assert (await proxy.metrics())("seekgate_cache_bytes") < MIB
+
+
+async def test_three_template_models_are_ready_together():
+    folder = small_checkpoint("qwen3")
+    async with ScriptedEngine(folder, end_token="<|im_end|>") as engine:
+        engine.script = ANSWER
+        names = ["one", "two", "three"]
+        models = [{"name": name, "backend": engine.url} for name in names]
+        async with (
+            running_proxy(config={"models": models, "readiness": "process"}) as proxy,
+            bounded(proxy, "three template models"),
+        ):
+            for name in names:
+                assert await send(proxy, json.dumps(request_body("chat") | {"model": name}).encode()) == 200
 
 
 async def test_reloading_a_model_again_and_again(tmp_path):
