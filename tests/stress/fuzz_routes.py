@@ -165,7 +165,9 @@ async def fuzz(cases, seed=0, profiles=tuple(ENGINE_OF_PROFILE)):
         await eventually(lambda: records.open_files(proxy) <= files_before)
         failures = records.log_lines(proxy, event="unexpected failure")
         fuzzer.findings += [json.dumps(line | {"at": line["at"][-3:]}) for line in failures]
-        leaks = [line for line in records.log_lines(proxy) if CANARY in str(line | {"request_id": None})]
+        # A client's own request id is logged on purpose, and a mutation can move the canary into that header.
+        without_ids = {"request_id": None, "previous_request_id": None}
+        leaks = [line for line in records.log_lines(proxy) if CANARY in str(line | without_ids)]
         return fuzzer.outcomes, fuzzer.findings + [f"the log quotes a request: {line}" for line in leaks]
 
 
