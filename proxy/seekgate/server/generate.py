@@ -13,7 +13,7 @@ from seekgate.server.forwarded import engine_headers
 from seekgate.server.offload import run_sized
 from seekgate.server.prepare import PreparedRequest, RoutedRequest, encode_request, read_request
 from seekgate.server.services import Services
-from seekgate.telemetry.record import EngineRequestRecord
+from seekgate.telemetry.record import EngineRequestRecord, RequestRecord
 from seekgate_rewriters import Generation, ResponseAccumulator
 from seekgate_rewriters.apis.shared.base import Reply
 from seekgate_rewriters.constraints.strict import uncompiled_size
@@ -89,7 +89,7 @@ class GenerationHandler:
         try:
             await (self._generate(0) if len(self._generations) == 1 else self._generate_all())
         except BaseException as error:
-            if self._context.record.first_event_at is not None or not _was_turned_away(error):
+            if _reached_the_engine(self._context.record, error):
                 self._record_usage()
             raise
         usage = self._record_usage()
@@ -188,8 +188,11 @@ class GenerationHandler:
         return usage
 
 
-def _was_turned_away(error: BaseException) -> bool:
-    """Whether the engine refused the request or could not be reached. One that is still prefilling is at work."""
-    if isinstance(error, BadRequestError | UnavailableError):
+def _reached_the_engine(record: RequestRecord, error: BaseException) -> bool:
+    """Whether the engine worked on a request that ended with `error`. One that is still prefilling is at work."""
+    if record.first_event_at is not None:
         return True
-    return isinstance(error, RequestError) and error.engine_status is not None
+    if not record.engine_requests or isinstance(error, BadRequestError | UnavailableError):
+        return False
+    was_refused = isinstance(error, RequestError) and error.engine_status is not None
+    return not was_refused

@@ -32,6 +32,30 @@ async def test_a_client_that_leaves_stops_the_engine(with_defaults, path, stream
     assert (line["status"], line["error"]) == (499, "cancelled")
 
 
+async def test_a_client_that_leaves_before_the_engine_is_asked_is_charged_nothing(with_defaults):
+    """The clients leave at many different moments, so that some catch the proxy between its steps."""
+    proxy, engine = with_defaults
+    hold(engine, "")
+    body = json.dumps(body_for(PATHS["chat"], True)).encode()
+    head = f"POST {PATHS['chat']} HTTP/1.1\r\nHost: proxy\r\nSession-Id: hasty\r\nContent-Length: {len(body)}\r\n\r\n"
+
+    async def leave_after(seconds):
+        async with raw_request(proxy, head.encode() + body):
+            await asyncio.sleep(seconds)
+
+    async def charged_only_what_was_sent():
+        sent = [line for line in records.log_lines(proxy, conversation="hasty") if "wait_ms" in line]
+        charged = records.added_usage(before, await proxy.metrics())["input"]
+        return charged == sum(line["input_tokens"] for line in sent)
+
+    await eventually(lambda: records.is_idle(proxy))
+    before = await proxy.metrics()
+    for _ in range(4):
+        await asyncio.gather(*(leave_after(client / 2000) for client in range(50)))
+    await eventually(lambda: records.is_idle(proxy))
+    await eventually(charged_only_what_was_sent)
+
+
 async def test_leaving_stops_every_choice(with_defaults):
     proxy, engine = with_defaults
     hold(engine, "Begun")
