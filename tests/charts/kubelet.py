@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from tests.charts.tools import TOOLS
-from tests.support.containers import BASE_PATH, REPOSITORY, image_config, sandboxed, serving
+from tests.support.containers import BASE_PATH, REPOSITORY, end_sandbox, image_config, sandboxed, serving
 
 _INSTALLATION = (sys.prefix, sys.base_prefix, REPOSITORY / "proxy", REPOSITORY / "rewriters")
 
@@ -65,8 +65,7 @@ class Kubelet:
         try:
             yield
         finally:
-            process.kill()
-            await process.wait()
+            await end_sandbox(process)
 
     def _provide(self, volume):
         if claim := volume.get("persistentVolumeClaim"):

@@ -54,6 +54,14 @@ def sandboxed(tools, command, *, readable=(), writable=(), user="0:0", directory
     ]
 
 
+async def end_sandbox(process):
+    if process.returncode is None:
+        # A sandbox waits for its child, which outlives it if it is killed first.
+        started = psutil.Process(process.pid)
+        (started.children() or [started])[0].kill()
+    await process.wait()
+
+
 @contextlib.asynccontextmanager
 async def serving(command, env, port, wait_for, cwd="/"):
     """Runs any command that starts seekgate on `port`, with only `env`, and yields once `wait_for` answers 200."""
@@ -66,8 +74,4 @@ async def serving(command, env, port, wait_for, cwd="/"):
                 await eventually(lambda: proxy.answers(wait_for))
                 yield proxy
         finally:
-            if process.returncode is None:
-                # A sandbox waits for its child, which outlives it if it is killed first.
-                started = psutil.Process(process.pid)
-                (started.children() or [started])[0].kill()
-            await process.wait()
+            await end_sandbox(process)
