@@ -21,7 +21,7 @@ class AnswerReader:
         self.is_over = False
         self.fault: RequestError | None = None
         """Kept and not raised, so that the output before it gets through wherever the reads fall."""
-        self._kind = kind
+        self.kind = kind
         self._decoder = decoder
         self._prompt_length = prompt_length
 
@@ -59,13 +59,13 @@ class AnswerReader:
         return outputs[0] if len(outputs) == 1 else join_outputs(outputs)
 
     def failure(self, status: int, body: bytes) -> RequestError:
-        return translate_failure(self._kind, status, body[:MAX_FAILURE_BYTES], self._prompt_length)
+        return translate_failure(self.kind, status, body[:MAX_FAILURE_BYTES], self._prompt_length)
 
     def _read_last_line(self, line: bytes) -> None:
         """A line that is no event ends the stream."""
         if line.strip() == b"[DONE]":
             self.is_over = True
-            if self._kind.may_send_no_event and not self.has_output:
+            if self.kind.may_send_no_event and not self.has_output:
                 self.finish_reason = "stop"
         elif line.startswith(b"error:"):  # llama.cpp's own field
             self._fail(self.failure(200, line.removeprefix(b"error:")))

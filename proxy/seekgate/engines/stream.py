@@ -65,6 +65,7 @@ class CompletionStream(ResponseHandler):
                 self._failure_body += data[: MAX_FAILURE_BYTES - len(self._failure_body)]
                 return
             self._lines = LineDecoder()
+            self.acks_may_wait = self.answer.kind.has_tcp_nodelay
         if self._backlog or len(data) + len(self._lines.partial_line) > _MAX_BYTES_AT_ONCE:
             self._postpone(self._lines.feed(data))
             return

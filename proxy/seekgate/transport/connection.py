@@ -4,6 +4,8 @@ A client that is awaited wakes a task for every token, which costs more than all
 """
 
 import asyncio
+import socket
+import sys
 from collections.abc import Sequence
 from typing import Literal, cast
 
@@ -28,6 +30,8 @@ class ResponseHandler:
     content_type = b""
     resent = False
     """The first connection closed without an answer, so the request went out again."""
+    acks_may_wait = False
+    """More small writes will follow, from a sender that does not hold one back until the last is acknowledged."""
     connection: "Connection | None" = None
 
     def __init__(self, timeout: float) -> None:
@@ -58,6 +62,7 @@ class Connection(asyncio.Protocol):
         self.idle_since = opened_at
         self.state: ConnectionState = "idle"
         self.handler: ResponseHandler | None = None
+        self._loop = asyncio.get_running_loop()
         self._body: list[bytes] = []
         # Not a method, which would cost a Python call for each token.
         self.on_body = self._body.append
@@ -72,7 +77,7 @@ class Connection(asyncio.Protocol):
         self.state = "waiting"
         self.handler = handler
         handler.connection = self
-        self._done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._done: asyncio.Future[None] = self._loop.create_future()
         self.transport.writelines(request)
         return self._done
 
@@ -94,6 +99,11 @@ class Connection(asyncio.Protocol):
         self.end(error)
         self.transport.abort()
 
+    def delay_acks(self) -> None:
+        """Turns on delayed acknowledgements until the next silence. Linux would answer each token with a packet."""
+        if sys.platform == "linux" and not self.transport.is_closing():
+            self.transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
 
@@ -112,7 +122,7 @@ class Connection(asyncio.Protocol):
             if self._body:
                 body = b"".join(self._body)
                 self._body.clear()
-                if self.handler:
+                if self.handler is not None:
                     self.handler.receive(body)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self.hang_up(EngineError("the engine's answer is not valid HTTP"))

@@ -60,6 +60,8 @@ class Pool:
                 # The first tick can come at once, so it does not count.
                 if handler.seconds_left <= -1:
                     connection.hang_up(EngineTimeoutError("the engine has been silent for too long (timeout)"))
+                elif handler.acks_may_wait:
+                    connection.delay_acks()
 
     def close(self) -> None:
         while self._idle:

@@ -72,6 +72,8 @@ class EngineKind:
     may_ignore_constraints: bool = False
     may_send_no_event: bool = False
     """A stream with nothing but the end mark is an empty answer, and no fault."""
+    has_tcp_nodelay: bool = True
+    """It sends each token at once, whether or not the one before has been acknowledged."""
 
     overflow: str
     """A pattern in the message or code of its error for a prompt that is too long."""

@@ -50,6 +50,8 @@ TENSORRT_LLM = EngineKind(
     may_ignore_constraints=True,
     # Its disaggregated server does, when the first token ends the answer.
     may_send_no_event=True,
+    # It makes its own socket, which gets the option only on some event loops.
+    has_tcp_nodelay=False,
     overflow="context_length_exceeded|exceed.{0,40}max_(seq_len|num_tokens|input_len)"
     "|default_max_tokens.{0,20}must be greater than 0|Deduced max_tokens",
     # It answers 400 to its own faults too, and its refusals inside a stream have no status.
