@@ -87,22 +87,18 @@ def read_field(decoder: msgspec.json.Decoder[T], data: msgspec.Raw, field: str) 
         raise error.inside(field) from None
 
 
-def count_bytes(data: bytes, wanted: bytes) -> int:
-    """How many of the bytes are among `wanted`. On a large body this is ten times as quick as `bytes.count`."""
+def _count_values(data: bytes) -> int:
+    """At least the number of values, since commas and brackets in strings count too."""
+    # On a large body this is ten times as quick as `bytes.count`.
     array = numpy.frombuffer(data, numpy.uint8)
     count = 0
     for start in range(0, len(data), _COUNTED_AT_ONCE):
         end = start + _COUNTED_AT_ONCE
-        for byte in wanted:
+        for byte in b",[{":
             # Searching is quicker still, and an image's base64 holds none of JSON's punctuation.
             if data.find(byte, start, end) >= 0:
                 count += int(numpy.count_nonzero(array[start:end] == byte))
     return count
-
-
-def _count_values(data: bytes) -> int:
-    """At least the number of values, since commas and brackets in strings count too."""
-    return count_bytes(data, b",[{")
 
 
 def _has_too_many_values(data: bytes) -> bool:

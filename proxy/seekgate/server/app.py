@@ -1,6 +1,7 @@
 """What every API request goes through: its key, its place, the turning of errors into replies, and its record."""
 
 import asyncio
+from collections.abc import Awaitable
 
 from aiohttp import web
 
@@ -11,7 +12,7 @@ from seekgate.server.auth import Keys
 from seekgate.server.context import RequestContext
 from seekgate.server.held_text import charge_held_text
 from seekgate.server.monitoring import METRICS_PATH, Monitoring
-from seekgate.server.offload import end_idle_threads, memory_of_threads
+from seekgate.server.offload import end_idle_threads, end_of_stage, memory_of_threads
 from seekgate.server.router import Match, Router
 from seekgate.server.routes import api_routes
 from seekgate.server.services import Services
@@ -51,10 +52,11 @@ class App:
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         # An escaped slash stays escaped, as it does for the path rules of an ingress in front.
-        if request.rel_url.path_safe in self._pages:
+        path = request.rel_url.path_safe
+        if path in self._pages:
             return await self.monitoring.handle(request)
         try:
-            return await self._serve(request, await self._router.find(request))
+            return await self._serve(request, self._router.find(request.method, path))
         except ConnectionError:
             # The client has left, which aiohttp expects to hear as a cancellation.
             raise asyncio.CancelledError from None
@@ -88,6 +90,7 @@ class App:
                 log("debug", "request began", request_id=context.id, route=match.label, bytes=request.content_length)
             response = await self._answer(context, match)
             context.record.status = response.status
+            await end_of_stage()
             return response
         finally:
             self.in_flight.remove(context)
@@ -108,15 +111,15 @@ class App:
         context.record.error = failure
         return await context.fail(failure)
 
-    async def _run(self, context: RequestContext, match: Match) -> web.StreamResponse:
+    def _run(self, context: RequestContext, match: Match) -> Awaitable[web.StreamResponse]:
         if self.is_draining:
             context.http.close_afterwards()
         if not match.is_routed:
-            return await match.handler(context)
+            return match.handler(context)
         context.identify(self.keys.authenticate(context.request.headers))
         if self.is_draining:
             raise UnavailableError("the proxy is shutting down")
-        return await context.run(match.handler)
+        return context.run(match.handler)
 
     def _why_not_ready(self) -> str | None:
         if self.is_draining:

@@ -10,7 +10,7 @@ from seekgate.engines.errors import TooManyImagesError
 from seekgate.engines.stream import CompletionStream
 from seekgate.server.context import RequestContext
 from seekgate.server.forwarded import engine_headers
-from seekgate.server.offload import run_sized
+from seekgate.server.offload import end_of_stage, run_sized
 from seekgate.server.prepare import PreparedRequest, RoutedRequest, encode_request, read_request
 from seekgate.server.services import Services
 from seekgate.telemetry.record import EngineRequestRecord, RequestRecord
@@ -38,7 +38,9 @@ async def generate(context: RequestContext, services: Services) -> web.StreamRes
 
 
 async def _answer(context: RequestContext, services: Services, routed: RoutedRequest) -> web.StreamResponse:
+    await end_of_stage()
     prepared = await encode_request(context, routed, services.cache)
+    await end_of_stage()
     plan = prepared.plan
     request = plan.request
     engine = routed.model.engine

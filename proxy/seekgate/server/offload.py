@@ -1,11 +1,10 @@
 """Keeps large work off the event loop. A thread costs an agent's usual turn a fifth more, so small work stays on it."""
 
 import asyncio
-from collections.abc import Callable
+import random
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
-
-from seekgate_rewriters.jsontext import count_bytes
 
 T = TypeVar("T")
 
@@ -14,6 +13,9 @@ _INLINE_BYTES = 32 << 10
 # Reading JSON costs far less for each byte than tokenizing, but several microseconds for each object.
 _READING_IS_CHEAPER_BY = 32
 _BYTES_FOR_AN_OBJECT = 6
+# Objects are counted in a window of every stretch of the body. Counting them all would cost a turn 3% of its time.
+_WINDOW = 512
+_STRETCH = 32 * _WINDOW
 # Past this size degenerate text takes seconds, so such work takes turns apart and cannot hold up ordinary work.
 _ORDINARY_BYTES = 2 << 20
 # The tokenizer keeps a table of this size for each thread that has used it, until the thread ends.
@@ -57,10 +59,16 @@ _huge = _Worker("render-huge")
 async def run_sized(size: int, work: Callable[[], T]) -> T:
     """`size` is the bytes that `work` will tokenize, or a `reading_size`."""
     if size <= _INLINE_BYTES:
-        # Requests that arrive together then take each step together, which keeps its code in the processor's cache.
-        await asyncio.sleep(0)
         return work()
     return await (_ordinary if size <= _ORDINARY_BYTES else _huge).run(work)
+
+
+def end_of_stage() -> Awaitable[None]:
+    """Lets the other requests that are ready run first.
+
+    Requests that arrive together then take each stage together, which keeps its code in the processor's cache.
+    """
+    return asyncio.sleep(0)
 
 
 def memory_of_threads() -> int:
@@ -77,4 +85,7 @@ def reading_size(body: bytes) -> int:
     """The work of reading a JSON body, as the bytes that could be tokenized in the same time."""
     if not _INLINE_BYTES < len(body) <= _INLINE_BYTES * _READING_IS_CHEAPER_BY:
         return len(body)
-    return max(len(body) // _READING_IS_CHEAPER_BY, count_bytes(body, b"{") * _BYTES_FOR_AN_OBJECT)
+    # The first window's place is random, so that no body can keep its objects between the windows.
+    windows = range(random.randrange(_STRETCH), len(body), _STRETCH)
+    objects = sum([body.count(b"{", start, start + _WINDOW) for start in windows]) * _STRETCH // _WINDOW
+    return max(len(body) // _READING_IS_CHEAPER_BY, objects * _BYTES_FOR_AN_OBJECT)

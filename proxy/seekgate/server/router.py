@@ -1,9 +1,10 @@
 """Finds a request's route, under any of the base URLs that clients are given."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NoReturn, cast
+from functools import lru_cache, partial
+from urllib.parse import unquote
 
 from aiohttp import web
 
@@ -17,6 +18,7 @@ from seekgate_rewriters.errors import ForbiddenError, NotFoundError, NoWebSocket
 # DeepSeek's own service answers under these, and its clients may or may not add /v1.
 BASES = ("/v1", "", "/beta", "/beta/v1")
 ANTHROPIC_BASES = (*BASES, "/anthropic/v1", "/anthropic")
+_KEPT_MATCHES = 256
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,15 @@ class Route:
     """Takes the context, and the path's parameters by name."""
     bases: tuple[str, ...] = BASES
     pattern: str = ""
-    """The path as aiohttp's router must spell it, if that differs."""
+    """For a path with parameters: a regular expression with a named group for each."""
+
+    def compile(self) -> re.Pattern[str]:
+        """What matches its path under any of its bases."""
+        path = (self.pattern or re.escape(self.path)).removeprefix("/v1")
+        return re.compile(f"(?:{'|'.join(self.bases)}){path}")
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class Match:
     """What to do with a request."""
 
@@ -47,24 +54,23 @@ class Match:
 
 
 class Router:
-    """aiohttp's router, with the APIs' own errors."""
+    """`find` takes a method and a path, which is decoded except for its escaped slashes and percent signs."""
 
     def __init__(self, routes: list[Route]) -> None:
-        self._dispatcher = web.UrlDispatcher()
-        self._routes: dict[web.AbstractRoute, Route] = {}
+        self.find = lru_cache(_KEPT_MATCHES)(self._find)
+        self._routes = [(route.compile(), route) for route in routes]
         self._paths = list(dict.fromkeys(route.path for route in routes))
-        for route in routes:
-            for base in route.bases:
-                path = base + (route.pattern or route.path).removeprefix("/v1")
-                self._routes[self._dispatcher.add_route(route.method, path, _never_called)] = route
 
-    async def find(self, request: web.BaseRequest) -> Match:
-        found = await self._dispatcher.resolve(cast(web.Request, request))
-        if route := self._routes.get(found.route):
-            return Match(route.path, route.api, partial(route.handler, **found) if found else route.handler)
-        failure = found.http_exception
-        methods = sorted(failure.allowed_methods) if isinstance(failure, web.HTTPMethodNotAllowed) else []
-        return Match("other", _nearest_api(request.path), partial(self._answer_unrouted, methods), is_routed=False)
+    def _find(self, method: str, path: str) -> Match:
+        methods = []
+        for pattern, route in self._routes:
+            found = pattern.fullmatch(path)
+            if found and route.method == method:
+                parameters = {name: unquote(value) for name, value in found.groupdict().items()}
+                return Match(route.path, route.api, partial(route.handler, **parameters))
+            if found:
+                methods.append(route.method)
+        return Match("other", _nearest_api(path), partial(self._answer_unrouted, sorted(methods)), is_routed=False)
 
     async def _answer_unrouted(self, methods: list[str], context: RequestContext) -> web.StreamResponse:
         request = context.request
@@ -89,8 +95,3 @@ def _answer_preflight(methods: Iterable[str], context: RequestContext) -> web.St
 def _nearest_api(path: str) -> Api:
     is_anthropics = path.startswith("/anthropic/") or "messages" in path.split("/")
     return APIS["messages" if is_anthropics else "chat"]
-
-
-async def _never_called(request: Any) -> NoReturn:
-    """aiohttp wants a handler of its own kind for each route, but is only asked which route matches."""
-    raise NotImplementedError

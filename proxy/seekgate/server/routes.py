@@ -24,7 +24,7 @@ _STARTED = datetime.now(UTC).replace(microsecond=0)
 def api_routes(services: Services) -> list[Route]:
     chat = APIS["chat"]
     responses = APIS["responses"]
-    stored = "/v1/responses/{response_id}"
+    stored = "/v1/responses/(?P<response_id>[^/]+)"
     routes = []
     for api in APIS.values():
         bases = ANTHROPIC_BASES if api is APIS["messages"] else BASES
@@ -42,7 +42,7 @@ def api_routes(services: Services) -> list[Route]:
             chat,
             partial(_retrieve_model, services=services),
             ANTHROPIC_BASES,
-            pattern="/v1/models/{name:.+}",  # a name may hold slashes
+            pattern="/v1/models/(?P<name>.+)",  # a name may hold slashes
         ),
         Route("GET", "/v1/responses/{id}", responses, partial(retrieve_response, services=services), pattern=stored),
         Route("DELETE", "/v1/responses/{id}", responses, partial(delete_response, services=services), pattern=stored),
