@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 
 from seekgate.inspector.history import Content, Entry
 from seekgate_rewriters import Tokenizer
-from seekgate_rewriters.types.engine import TokenChunk
+from seekgate_rewriters.types.engine import Prompt, TokenChunk
 
 # How many tokens of two prompts are compared before and after their first difference.
 _TOKENS_BEFORE = 80
@@ -92,7 +92,7 @@ class _Decoder:
 
 
 def _ids(chunks: list[TokenChunk]) -> list[int]:
-    return [token for chunk in chunks for token in msgspec.json.decode(b"[%b]" % chunk.json)]
+    return msgspec.json.decode(b"[%b]" % Prompt(chunks).json(), type=list[int])
 
 
 def _difference(previous: Content, current: Content, decoder: _Decoder) -> dict[str, Any]:

@@ -89,6 +89,8 @@ def _encode_chunk(tokenizer: Tokenizer, items: Sequence[str | list[int]]) -> Tok
 
 
 def _as_chunk(packed_ids: bytes) -> TokenChunk:
+    if not packed_ids:
+        return TokenChunk(b"", 0)
     # Only orjson writes ids as JSON without making a Python object of each, and only from a numpy array.
     ids = numpy.frombuffer(packed_ids, numpy.uint32)
-    return TokenChunk(orjson.dumps(ids, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1], len(ids))
+    return TokenChunk(orjson.dumps(ids, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b",", len(ids))

@@ -13,7 +13,7 @@ class TokenChunk(msgspec.Struct, frozen=True, gc=False):
     """A run of token ids, kept as ready JSON so that a long prompt is joined and not encoded again."""
 
     json: bytes
-    """Comma-separated ids."""
+    """The ids, each with a comma after it."""
     length: int
 
 
@@ -23,12 +23,14 @@ class Prompt:
     def __init__(self, chunks: list[TokenChunk], images: tuple[Image, ...] = ()) -> None:
         self.chunks = chunks
         self.images = images
-        self.length = sum([chunk.length for chunk in chunks]) + sum([image.tokens - 1 for image in images])
+        self.length = sum([chunk.length for chunk in chunks])
         """In positions of the context, so with each image expanded."""
+        for image in images:
+            self.length += image.tokens - 1
 
     def json(self) -> bytes:
         """The ids as the inside of a JSON array."""
-        return b",".join([chunk.json for chunk in self.chunks if chunk.length])
+        return b"".join([chunk.json for chunk in self.chunks]).removesuffix(b",")
 
 
 class EngineRequest(msgspec.Struct, frozen=True):

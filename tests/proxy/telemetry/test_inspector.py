@@ -107,7 +107,7 @@ def test_the_oldest_requests_make_room_and_a_huge_one_keeps_no_text():
     tokenizer = Tokenizer(checkpoint("v3.2") / "tokenizer.json")
 
     def add(name, tokens):
-        prompt = Prompt([TokenChunk(b",".join([b"1000"] * tokens), tokens)])
+        prompt = Prompt([TokenChunk(b"1000," * tokens, tokens)])
         record = RequestRecord(name, "/", {}, operation="chat", prompt=prompt, tokenizer=tokenizer)
         history.add(record, summarise(record))
 

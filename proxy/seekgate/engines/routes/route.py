@@ -103,14 +103,13 @@ class EngineRoute:
     def body(self, request: EngineRequest, options: Fields, target: Target) -> Buffers:
         """The ids and images are not copied, since all the choices of a request share them."""
         fields = msgspec.json.encode(self.fields(request, options, target))
-        body: list[bytes | memoryview] = [b'%b,"%b":[' % (fields.removesuffix(b"}"), self.ids_field)]
-        for chunk in request.prompt.chunks:
-            if chunk.length:
-                body += (chunk.json, b",")
+        opening = b'%b,"%b":[' % (fields.removesuffix(b"}"), self.ids_field)
+        *ids, last_ids = [chunk.json for chunk in request.prompt.chunks if chunk.length] or [b""]
+        body = [opening, *ids, last_ids.removesuffix(b","), b"]}"]
         if self.images and request.prompt.images:
             body[-1] = b'],"%b":[' % self.images.name
             for image in request.prompt.images:
                 opening = b"%bdata:%b;base64," % (self.images.before_url, image.media_type.encode())
                 body += (opening, image.base64, self.images.after_url, b",")
-        body[-1] = b"]}"
+            body[-1] = b"]}"
         return body
