@@ -1,6 +1,6 @@
 """How many requests may be in flight, in all and for each client."""
 
-from collections import Counter
+from collections import defaultdict
 
 from seekgate.server.auth import Client
 from seekgate_rewriters.errors import BadRequestError, TooManyRequestsError, UnavailableError
@@ -13,7 +13,7 @@ class Admission:
         self.max_requests = max_requests
         self.in_flight = 0
         # By name, so that the counts outlast a reload.
-        self._by_client: Counter[str] = Counter()
+        self._by_client: defaultdict[str, int] = defaultdict(int)
 
     def take(self, client: Client, places: int) -> None:
         share = client.max_requests

@@ -1,7 +1,7 @@
 """From a request's body to its token ids."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -18,8 +18,7 @@ from seekgate_rewriters.state.reasoning import lacks_reasoning, uses_tools
 from seekgate_rewriters.types.request import Request
 
 
-@dataclass(slots=True)
-class RoutedRequest:
+class RoutedRequest(msgspec.Struct):
     """A request with its model, its client's limits, and all that the store adds to it."""
 
     request: Request
@@ -34,11 +33,10 @@ class RoutedRequest:
         """The newest images are kept, and the others become placeholders."""
         vision = self.model.profile.vision
         profile = replace(self.model.profile, vision=replace(vision, max_images=limit) if vision and limit else None)
-        return replace(self, model=replace(self.model, profile=profile))
+        return msgspec.structs.replace(self, model=replace(self.model, profile=profile))
 
 
-@dataclass(slots=True)
-class PreparedRequest:
+class PreparedRequest(msgspec.Struct):
     """A request that is ready for its model's engine."""
 
     model_name: str

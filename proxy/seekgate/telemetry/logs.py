@@ -18,7 +18,7 @@ from aiohttp.web import RequestPayloadError
 _LEVELS = {name.lower(): number for name, number in logging.getLevelNamesMapping().items()}
 _MAX_WAITING_LINES = 10_000
 # Waking the thread for each line would cost a small request a tenth of its time, so lines go out in batches.
-_BATCH_SECONDS = 0.02
+_BATCH_SECONDS = 0.1
 _EXIT_SECONDS = 1
 
 

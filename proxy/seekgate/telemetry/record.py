@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+
+import msgspec
+from msgspec import field
 
 from seekgate.telemetry.prefixes import PrefixMatch
 from seekgate_rewriters import Generation, Tokenizer
@@ -19,8 +21,7 @@ STORE_UNAVAILABLE = "store_unavailable"
 COMPLETIONS = "completions"
 
 
-@dataclass(slots=True)
-class EngineRequestRecord:
+class EngineRequestRecord(msgspec.Struct):
     """One request to the engine. Times are from `time.monotonic`."""
 
     segment: Segment | None
@@ -45,8 +46,7 @@ class EngineRequestRecord:
         return self.constraint_was_dropped or (self.segment is not None and self.segment.constraint_was_ignored)
 
 
-@dataclass(slots=True, eq=False)
-class RequestRecord:
+class RequestRecord(msgspec.Struct, eq=False):
     """One API request, closed however it ends. Times are from `time.monotonic`."""
 
     id: str

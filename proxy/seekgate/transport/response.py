@@ -7,7 +7,7 @@ handler has returned, where neither the drain nor the log could follow it.
 import asyncio
 import time
 from email.utils import formatdate
-from functools import lru_cache
+from functools import cache, lru_cache
 from http import HTTPStatus
 from http.client import responses
 
@@ -35,6 +35,10 @@ class _AlreadySent(web.StreamResponse):
 
     async def write_eof(self, data: bytes = b"") -> None:
         pass
+
+
+# It has no state of its own, so requests can share one.
+_already_sent = cache(_AlreadySent)
 
 
 class ResponseWriter:
@@ -71,7 +75,7 @@ class ResponseWriter:
         return f"{status_line}Date: {_date(int(time.time()))}\r\n{self._headers}{headers}{closing}\r\n".encode()
 
     def result(self, status: int) -> web.StreamResponse:
-        return _AlreadySent(status, self._keep_alive)
+        return _already_sent(status, self._keep_alive)
 
     async def flush(self) -> None:
         """Waits until the operating system has taken all that was written."""

@@ -17,6 +17,7 @@ from seekgate_rewriters.types.rewrite import Rewrite
 # Claude Code starts its system prompt with a line that differs between requests, which would defeat the prefix cache.
 _BILLING_LINE = re.compile(r"x-anthropic-billing-header:[^\n]*\n{0,2}")
 _INSTRUCTIONS = ("system", "developer")
+_ROLES_TO_PLACE = (*_INSTRUCTIONS, "latest_reminder")
 
 
 class NormalisedRequest:
@@ -148,12 +149,14 @@ class NormalisedRequest:
         self.messages = paired
 
     def _place_instructions(self) -> None:
-        roles = {message.role for message in self.messages}
+        # A system message at the start has its place already.
+        start = 1 if self.messages and self.messages[0].role == "system" else 0
+        roles = {message.role for message in self.messages[start:]}
         if "developer" in roles and not self._renderer.has_developer_role:
             self._turn_into_system("developer", "developer_as_system")
         if "latest_reminder" in roles and not self._renderer.has_reminder_role:
             self._turn_into_system("latest_reminder", "reminder_as_system")
-        if self._renderer.late_system != "anywhere":
+        if self._renderer.late_system != "anywhere" and not roles.isdisjoint(_ROLES_TO_PLACE):
             self._place_systems()
 
     def _turn_into_system(self, role: Role, rewrite: Rewrite) -> None:

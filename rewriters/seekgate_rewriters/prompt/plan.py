@@ -1,6 +1,5 @@
 """From a request to its prompt, with every choice that the request left open settled."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -18,8 +17,7 @@ from seekgate_rewriters.types.rewrite import Rewrite
 _NEUTRAL_SAMPLING = {"temperature": 1.0, "top_p": 1.0}
 
 
-@dataclass(slots=True, kw_only=True)
-class Plan:
+class Plan(msgspec.Struct, kw_only=True):
     """A request with every open choice settled, and its prompt laid out."""
 
     request: Request

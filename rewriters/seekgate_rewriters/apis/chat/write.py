@@ -1,8 +1,9 @@
 """Chat Completions replies."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from seekgate_rewriters.apis.shared.base import Writer, data_event, to_json
 from seekgate_rewriters.apis.shared.openai import error_body
@@ -21,8 +22,7 @@ _EMPTY_LOGPROBS = b'"logprobs":{"content":[]'
 _DONE = b"data: [DONE]\n\n"
 
 
-@dataclass(slots=True)
-class _StreamedChoice:
+class _StreamedChoice(msgspec.Struct, gc=False):
     """The start of each of a choice's chunks, written once and not for every token."""
 
     head: bytes

@@ -27,8 +27,7 @@ def named_event(data: dict[str, Any]) -> bytes:
     return b"event: %b\ndata: %b\n\n" % (data["type"].encode(), to_json(data))
 
 
-@dataclass(slots=True)
-class Reply:
+class Reply(msgspec.Struct):
     """What is known about a reply before the model writes."""
 
     plan: Plan

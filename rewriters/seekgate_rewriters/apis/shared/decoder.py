@@ -44,10 +44,14 @@ class RequestDecoder(Generic[Body]):
         self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(with_refused, strict=False)
         self._refused = refused
         self._refused_values = attrgetter(*refused)
+        self._none_given = (NULL,) * len(refused)
 
     def decode(self, data: bytes) -> Body:
         body: Body = jsontext.read_body(self._decoder, data)
-        for (field, reason), value in zip(self._refused.items(), self._refused_values(body), strict=True):
-            if value is not NULL and jsontext.read_field(_ANY, value, field) not in (None, False, [], ""):
+        values = self._refused_values(body)
+        if values == self._none_given:
+            return body
+        for (field, reason), value in zip(self._refused.items(), values, strict=True):
+            if jsontext.read_field(_ANY, value, field) not in (None, False, [], ""):
                 raise BadRequestError(reason, field)
         return body

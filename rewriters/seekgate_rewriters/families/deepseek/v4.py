@@ -1,6 +1,6 @@
 """V4 and V4.1: results are part of a user turn, and a prompt with tools keeps all its reasoning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
@@ -106,7 +106,7 @@ class V4Renderer(DsmlRenderer):
         return *super().markers, *self.system_marker
 
     def lay_out(self, conversation: Conversation) -> Layout:
-        messages = conversation.messages
+        messages = tuple(conversation.messages)
         thinking = bool(conversation.thinking)
         keeps_reasoning_from = 0 if conversation.tools else self._last_boundary(messages)
         leading = messages[0] if messages and messages[0].role in ("system", "developer") else None
@@ -118,8 +118,8 @@ class V4Renderer(DsmlRenderer):
         for _, run in groupby(before_first_header, lambda message: message.role in _IN_USER_TURN):
             units.append(unit(self._messages, tuple(run), thinking))
         for start, end in pairwise(headers):
-            units.append(unit(self._turn, tuple(messages[start:end]), thinking and start >= keeps_reasoning_from))
-        opening = self._turn(tuple(messages[headers[-1] :]), thinking)
+            units.append(unit(self._turn, messages[start:end], thinking and start >= keeps_reasoning_from))
+        opening = self._turn(messages[headers[-1] :], thinking)
         return Layout(units, opening, "reasoning" if thinking else "content")
 
     def schema_section(self, schema: OutputSchema) -> str:
@@ -127,7 +127,7 @@ class V4Renderer(DsmlRenderer):
             return self.any_object_section
         return super().schema_section(schema)
 
-    def _header_places(self, messages: list[Message]) -> list[int]:
+    def _header_places(self, messages: Sequence[Message]) -> list[int]:
         """The positions before which an assistant's turn opens. The last is that of the new turn."""
         places = []
         is_turn_open = False
@@ -142,7 +142,7 @@ class V4Renderer(DsmlRenderer):
                 is_turn_open = True
         return places if is_turn_open else [*places, len(messages)]
 
-    def _follows_question(self, messages: list[Message], at: int) -> bool:
+    def _follows_question(self, messages: Sequence[Message], at: int) -> bool:
         if at == 0:
             return False
         previous = messages[at - 1].role
@@ -150,7 +150,7 @@ class V4Renderer(DsmlRenderer):
             return self.system_asks and at > 1
         return previous in ("user", "tool", "developer")
 
-    def _last_boundary(self, messages: list[Message]) -> int:
+    def _last_boundary(self, messages: Sequence[Message]) -> int:
         """Without tools, the reasoning before this message is dropped."""
         roles = {"user", "developer"}
         if self.system_asks:
