@@ -1,8 +1,11 @@
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
+from msgspec.structs import replace
+
 from seekgate_rewriters import Cache, PromptEncoder
-from tests.rewriters.rig import SHELL, ids, offer, plan, vocabulary
+from seekgate_rewriters.types.marker import Marker
+from tests.rewriters.rig import SHELL, ids, ids_of, offer, plan, vocabulary
 
 
 def conversation(turns, tag="", **rest):
@@ -27,6 +30,15 @@ def test_a_message_is_encoded_for_its_profile_and_its_place():
     for profile in ("v3.2", "v4-0731", "v4.1", "v4.1-1017"):
         for rest in ({}, {"tool_choice": "none"}, {"reasoning_effort": "none"}, {"reasoning_effort": "max"}):
             assert ids(conversation(3, **rest), profile, cache) == ids(conversation(3, **rest), profile)
+
+
+def test_an_opening_that_spells_a_marker_does_not_get_the_ids_of_the_marker():
+    cache = Cache(1 << 26)
+    tokenizer = vocabulary("v4-0731")
+    for piece in (Marker("</think>"), "</think>"):
+        opened = replace(plan(conversation(0)), opening=[piece])
+        encoded = PromptEncoder(opened, tokenizer, cache).encode(1 << 20)
+        assert (ids_of(encoded.first)[-1] == tokenizer.control_ids["</think>"]) == isinstance(piece, Marker)
 
 
 def test_tenants_share_no_entry():

@@ -10,6 +10,7 @@ import orjson
 
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import ContextOverflowError
+from seekgate_rewriters.families.renderer import RenderUnit, unit
 from seekgate_rewriters.prompt.plan import Plan
 from seekgate_rewriters.prompt.tokenizer import Tokenizer
 from seekgate_rewriters.types.conversation import Image
@@ -55,23 +56,35 @@ class PromptEncoder:
         self._cache = cache
         # A tenant's salt keeps others from timing what it has sent.
         self._scope = (tokenizer, plan.options.get("cache_salt"))
-        self._chunks: list[TokenChunk] = cache.find(self._scope, plan.units)
-        self._unseen_sizes = {at: len(_pack(plan.units[at])) for at, chunk in enumerate(self._chunks) if chunk is None}
-        self._unseen_units = [plan.units[at] for at in self._unseen_sizes]
-        text_bytes = sum(self._unseen_sizes.values()) + sum(map(len, plan.first_tail))
-        self.unseen_bytes = text_bytes + plan.renderer.work_of(self._unseen_units)
+        self._units = [*plan.units, _tail_unit(plan.first_tail)]
+        self._chunks: list[TokenChunk] = cache.find(self._scope, self._units)
+        self._unseen_sizes: dict[int, int] = {}
+        for at, chunk in enumerate(self._chunks):
+            if chunk is None:
+                self._unseen_sizes[at] = len(_pack(self._units[at]))
+        self._unseen_units = [self._units[at] for at in self._unseen_sizes]
+        self.unseen_bytes = sum(self._unseen_sizes.values()) + plan.renderer.work_of(self._unseen_units)
 
     def encode(self, context_length: int) -> EncodedPrompt:
-        units = self.plan.units
-        unseen = [unit.render() for unit in self._unseen_units]
-        unseen.append(self.plan.first_tail)
+        unseen = [each.render() for each in self._unseen_units]
         refuse_endless_text(sum(map(len, chain.from_iterable(unseen))), context_length)
-        *new_chunks, tail = map(_as_chunk, self._tokenizer.encode_packed(unseen))
-        for (at, size), chunk in zip(self._unseen_sizes.items(), new_chunks, strict=True):
+        for (at, size), packed_ids in zip(
+            self._unseen_sizes.items(), self._tokenizer.encode_packed(unseen), strict=True
+        ):
+            chunk = _as_chunk(packed_ids)
             self._chunks[at] = chunk
             # The key keeps its messages alive, and Python may hold their text in two encodings.
-            self._cache.store(self._scope, units[at], chunk, len(chunk.json) + 2 * size)
-        return EncodedPrompt(self._tokenizer, context_length, Prompt([*self._chunks, tail], self.plan.images))
+            self._cache.store(self._scope, self._units[at], chunk, len(chunk.json) + 2 * size)
+        return EncodedPrompt(self._tokenizer, context_length, Prompt(self._chunks, self.plan.images))
+
+
+def _tail_unit(pieces: list[str]) -> RenderUnit:
+    """A marker equals the text that spells it, so the types are part of the key."""
+    return unit(_as_given, tuple(pieces), tuple(map(type, pieces)))
+
+
+def _as_given(pieces: tuple[str, ...], _types: tuple[type, ...]) -> list[str]:
+    return list(pieces)
 
 
 def _encode_chunk(tokenizer: Tokenizer, items: Sequence[str | list[int]]) -> TokenChunk:
