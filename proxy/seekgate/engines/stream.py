@@ -60,21 +60,23 @@ class CompletionStream(ResponseHandler):
         return self.answer.end
 
     def receive(self, data: bytes) -> None:
-        if self._lines is None:
+        lines = self._lines
+        answer = self.answer
+        if lines is None:
             if self.status != 200 or b"event-stream" not in self.content_type:
                 self._failure_body += data[: MAX_FAILURE_BYTES - len(self._failure_body)]
                 return
-            self._lines = LineDecoder()
-            self.acks_may_wait = self.answer.kind.has_tcp_nodelay
-        if self._backlog or len(data) + len(self._lines.partial_line) > _MAX_BYTES_AT_ONCE:
-            self._postpone(self._lines.feed(data))
+            lines = self._lines = LineDecoder()
+            self.acks_may_wait = answer.kind.has_tcp_nodelay
+        if self._backlog is not None or len(data) + len(lines.partial_line) > _MAX_BYTES_AT_ONCE:
+            self._postpone(lines.feed(data))
             return
-        output = self.answer.read(self._lines.feed(data))
-        self.is_done = self.answer.is_over and self.answer.finish_reason is not None
-        if output:
+        output = answer.read(lines.feed(data))
+        self.is_done = answer.is_over and answer.finish_reason is not None
+        if output is not None:
             self.seconds_left = self._idle_timeout
             self._on_output(self, output)
-        if self.answer.is_over:
+        if answer.is_over:
             self._release_connection()
 
     def pause(self) -> None:

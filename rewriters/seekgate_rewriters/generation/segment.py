@@ -114,7 +114,21 @@ class Segment:
             parser = self._begin(has_ids=output.ids is not None)
         if output.logprobs:
             return self._feed_each_token(parser, output, output.logprobs)
-        return self._read(parser, output.text, output.ids)
+        if output.ids and self._decoder:
+            self.ids.extend(output.ids)
+            events = []
+            for piece in self._decoder.decode(output.ids):
+                self._output += piece.encode()
+                events += parser.feed(piece)
+        else:
+            self._output += output.text.encode()
+            events = parser.feed(output.text)
+        self._record(events)
+        if self.steered is not None and self.steered.halt:
+            self.halted = True
+            self.halt = self.steered.halt
+            self._halting_read_length = len(output.ids or output.text)
+        return events
 
     def finish(self, end: EngineEnd) -> list[Event]:
         self.end = end
@@ -146,23 +160,6 @@ class Segment:
         self._parser = self.steered or parser
         return self._parser
 
-    def _read(self, parser: Parser | SteeredParser, text: str, ids: list[int] | None) -> list[Event]:
-        if ids and self._decoder:
-            self.ids.extend(ids)
-            events = []
-            for piece in self._decoder.decode(ids):
-                self._output += piece.encode()
-                events += parser.feed(piece)
-        else:
-            self._output += text.encode()
-            events = parser.feed(text)
-        self._record(events)
-        if self.steered and self.steered.halt:
-            self.halted = True
-            self.halt = self.steered.halt
-            self._halting_read_length = len(ids or text)
-        return events
-
     def _feed_each_token(
         self, parser: Parser | SteeredParser, output: EngineOutput, tokens: list[Logprob]
     ) -> list[Event]:
@@ -173,7 +170,7 @@ class Segment:
         events: list[Event] = []
         for index, token in enumerate(tokens):
             length_before = len(self._output)
-            new_events = self._read(parser, shares[index], output.ids and output.ids[index : index + 1])
+            new_events = self.feed(EngineOutput(shares[index], output.ids and output.ids[index : index + 1]))
             logprobs.add(self._output[length_before:].decode(), token)
             events += logprobs.attach(new_events, parser.held_length)
             if self.halted:

@@ -55,7 +55,7 @@ class CallStart(msgspec.Struct, frozen=True):
     """Each API puts its own prefix in front."""
 
 
-class Arguments(msgspec.Struct, frozen=True):
+class Arguments(msgspec.Struct, frozen=True, gc=False):
     """The next piece of a JSON object, or of a custom tool's free text. A cut-off call's object is never closed."""
 
     text: str

@@ -50,13 +50,12 @@ class EngineUsage(msgspec.Struct):
 class EventDecoder(ABC):
     """Reads the events of one response, and keeps what they have said about its end. It does no I/O."""
 
-    finish_reason: str | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_tokens: int | None = None
-    early_cached_tokens: int | None = None
-
     def __init__(self, request: EngineRequest, target: Target) -> None:
+        self.finish_reason: str | None = None
+        self.input_tokens: int | None = None
+        self.output_tokens: int | None = None
+        self.cached_tokens: int | None = None
+        self.early_cached_tokens: int | None = None
         self._alternatives: int | None = request.options.get("logprobs")
         self._tokenizer = target.tokenizer
 

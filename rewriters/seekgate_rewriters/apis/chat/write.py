@@ -18,6 +18,7 @@ def _delta_end(logprobs: dict[str, Any] | None = None, finish: str | None = None
 
 
 _PLAIN_END = _delta_end()
+_ROLE = b'"role":"assistant","content":""' + _PLAIN_END
 _EMPTY_LOGPROBS = b'"logprobs":{"content":[]'
 _DONE = b"data: [DONE]\n\n"
 
@@ -52,11 +53,13 @@ class ChatWriter(Writer):
     def start(self) -> bytes:
         self._reasoning_key = b"%b:" % to_json(self.reply.reasoning_field)
         self._chunk_head = b"data: %b," % to_json(self._head("chat.completion.chunk"))[:-1]
-        self._choices = [
-            _StreamedChoice(b'%b"choices":[{"index":%d,"delta":{' % (self._chunk_head, index))
-            for index in range(self.request.choices)
-        ]
-        return b"".join([choice.head + b'"role":"assistant","content":""' + _PLAIN_END for choice in self._choices])
+        self._choices: list[_StreamedChoice] = []
+        first_chunks = b""
+        for index in range(self.request.choices):
+            head = b'%b"choices":[{"index":%d,"delta":{' % (self._chunk_head, index)
+            self._choices.append(_StreamedChoice(head))
+            first_chunks += head + _ROLE
+        return first_chunks
 
     def write(self, choice: int, events: list[Event]) -> bytes:
         streamed = self._choices[choice]
