@@ -39,8 +39,8 @@ class RequestContext(Replier):
         admission: Admission,
         budget: MemoryBudget,
     ) -> None:
-        offered = request.headers.get("x-request-id", "")
-        self.id = offered if _REQUEST_ID.fullmatch(offered) else random.randbytes(16).hex()
+        offered = request.headers.get("x-request-id")
+        self.id = offered if offered and _REQUEST_ID.fullmatch(offered) else random.randbytes(16).hex()
         # OpenAI's SDK reads the first, and Anthropic's the second.
         headers = f"X-Request-Id: {self.id}\r\nRequest-Id: {self.id}\r\n"
         if settings.cors_origins:

@@ -76,7 +76,7 @@ class GenerationHandler:
         self._storage = routed.storage
         self._plan = plan
         self._written = 0
-        """The characters of all the finished segments."""
+        """The bytes of all the finished segments."""
         self._prefill_only = plan.request.prefill_only
         self._generations = generations
         context.record.generations = generations
@@ -125,14 +125,14 @@ class GenerationHandler:
 
     async def _generate(self, choice: int) -> None:
         generation = self._generations[choice]
-        segments = generation.segments()
+        next_segment = partial(next, generation.segments(), None)
         prefix_size = sum(map(len, self._plan.opening))
         # Moving to the next segment tokenizes the answer so far.
-        while segment := await run_sized(prefix_size + self._written, partial(next, segments, None)):
+        while segment := await run_sized(prefix_size + self._written, next_segment):
             if self._written:
                 self._flush()
             await self._run_segment(choice, segment)
-            self._written += len(segment.output)
+            self._written += segment.output_bytes
         self._send(choice, [generation.finish])
 
     async def _run_segment(self, choice: int, segment: Segment) -> None:

@@ -38,12 +38,12 @@ class RequestBody:
         self._may_read_up_to = _UNRESERVED_BYTES
 
     async def read(self) -> bytes:
-        request = self._request
-        if (request.content_length or 0) > self._limit:
+        length = self._request.content_length or 0
+        if length > self._limit:
             raise self._too_large()
         self._is_uploading = True
         try:
-            body = await self._receive()
+            body = await self._receive(length)
         except (web.RequestPayloadError, HttpProcessingError):
             raise BadRequestError("the body does not match its Content-Encoding or Transfer-Encoding") from None
         finally:
@@ -88,18 +88,19 @@ class RequestBody:
             self._budget.shrink(self, self._size)
             self._may_read_up_to = min(self._may_read_up_to, self._size + _UNRESERVED_BYTES)
 
-    async def _receive(self) -> bytes:
-        request = self._request
-        is_compressed = hdrs.CONTENT_ENCODING in request.headers
-        expected_size = self._limit if is_compressed else request.content_length or self._limit
-        if hdrs.EXPECT in request.headers:
+    async def _receive(self, stated_length: int) -> bytes:
+        headers = self._request.headers
+        content = self._request.content
+        is_compressed = hdrs.CONTENT_ENCODING in headers
+        expected_size = self._limit if is_compressed else stated_length or self._limit
+        if hdrs.EXPECT in headers:
             self._invite()
         body = io.BytesIO()
-        while not request.content.at_eof():
+        while not content.at_eof():
             if self._size > self._may_read_up_to:
                 await self._reserve_unread(_memory_to_prepare(expected_size))
                 self._may_read_up_to = expected_size
-            self._size += body.write(await request.content.readany())
+            self._size += body.write(await content.readany())
             if self._size > self._limit:
                 raise self._too_large()
             if is_compressed:

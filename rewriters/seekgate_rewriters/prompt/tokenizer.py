@@ -22,6 +22,7 @@ os.environ.setdefault("FASTOKENS_BPE_THREADS", "1")
 # Unicode's White_Space, which tokens with `lstrip` or `rstrip` swallow. Python's own set has four more characters.
 _WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _REMEMBERED_TOKENS = 16384
+_ID_BYTES = 4
 _REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 
 # A byte-level vocabulary spells each printable byte as itself, and the other bytes from U+0100 on.
@@ -67,14 +68,15 @@ class Tokenizer:
             markers_of_groups.append(markers)
         # One call for all the text, during which other threads run.
         packed, offsets = self._library.encode_batch_flat(texts, split_special_tokens=True)
-        ids = memoryview(packed).cast("I")
-        bounds = memoryview(offsets).cast("Q")
-        encoded_texts = iter([ids[start:end] for start, end in pairwise(bounds)])
+        bounds = pairwise(memoryview(offsets).cast("Q"))
         encoded_groups = []
         for markers in markers_of_groups:
-            runs: list[memoryview | bytes] = [next(encoded_texts)]
+            runs: list[bytes] = []
             for marker in markers:
-                runs += (self._packed_ids[marker], next(encoded_texts))
+                start, end = next(bounds)
+                runs += (packed[start * _ID_BYTES : end * _ID_BYTES], self._packed_ids[marker])
+            start, end = next(bounds)
+            runs.append(packed[start * _ID_BYTES : end * _ID_BYTES])
             encoded_groups.append(b"".join(runs))
         return encoded_groups
 

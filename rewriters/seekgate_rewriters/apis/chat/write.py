@@ -1,7 +1,7 @@
 """Chat Completions replies."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -9,7 +9,7 @@ from seekgate_rewriters.apis.shared.base import Writer, data_event, to_json
 from seekgate_rewriters.apis.shared.openai import error_body
 from seekgate_rewriters.errors import RequestError
 from seekgate_rewriters.types.accumulator import ResponseAccumulator
-from seekgate_rewriters.types.events import Arguments, CallStart, Event, Finish, Reasoning, Text, Usage
+from seekgate_rewriters.types.events import Arguments, CallStart, Event, Finish, FinishReason, Reasoning, Text, Usage
 from seekgate_rewriters.types.logprobs import encode_logprobs, logprob_array
 
 
@@ -18,6 +18,7 @@ def _delta_end(logprobs: dict[str, Any] | None = None, finish: str | None = None
 
 
 _PLAIN_END = _delta_end()
+_FINISH_ENDS = {reason: _delta_end(finish=reason) for reason in get_args(FinishReason)}
 _ROLE = b'"role":"assistant","content":""' + _PLAIN_END
 _EMPTY_LOGPROBS = b'"logprobs":{"content":[]'
 _DONE = b"data: [DONE]\n\n"
@@ -80,7 +81,7 @@ class ChatWriter(Writer):
                 streamed.arguments_head = b'"tool_calls":[{"index":%d,%b:' % (streamed.calls, field)
                 streamed.calls += 1
             elif type(event) is Finish:
-                pieces += head, _delta_end(finish=event.reason)
+                pieces += head, _FINISH_ENDS[event.reason]
         return b"".join(pieces)
 
     def keep_alive(self) -> bytes:
