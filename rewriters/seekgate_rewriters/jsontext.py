@@ -38,9 +38,9 @@ def dumps(value: Any) -> str:
 def read_object(text: str) -> dict[str, Any] | None:
     """The object that `text` holds, even when it was encoded twice; None if it holds anything else."""
     try:
-        value = json.loads(_mend_surrogates(text))
+        value = _loads(text)
         if isinstance(value, str):
-            value = json.loads(_mend_surrogates(value))
+            value = _loads(value)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) and not _is_too_deep(value, text) else None
@@ -127,6 +127,14 @@ def convert(value: Any, shape: Any, field: str) -> Any:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
         raise _name_the_field(error, field) from None
+
+
+def _loads(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError):
+        # The checkpoints' encoders also take NaN, infinities and half a surrogate pair.
+        return json.loads(_mend_surrogates(text))
 
 
 def _name_the_field(error: msgspec.ValidationError, field: str) -> BadRequestError:

@@ -15,7 +15,7 @@ _READING_IS_CHEAPER_BY = 32
 _BYTES_FOR_AN_OBJECT = 6
 # Objects are counted in a window of every stretch of the body. Counting them all would cost a turn 3% of its time.
 _WINDOW = 512
-_STRETCH = 32 * _WINDOW
+_STRETCH = 64 * _WINDOW
 # Past this size degenerate text takes seconds, so such work takes turns apart and cannot hold up ordinary work.
 _ORDINARY_BYTES = 2 << 20
 # The tokenizer keeps a table of this size for each thread that has used it, until the thread ends.
@@ -86,6 +86,6 @@ def reading_size(body: bytes) -> int:
     if not _INLINE_BYTES < len(body) <= _INLINE_BYTES * _READING_IS_CHEAPER_BY:
         return len(body)
     # The first window's place is random, so that no body can keep its objects between the windows.
-    windows = range(random.randrange(_STRETCH), len(body), _STRETCH)
+    windows = range(int(random.random() * _STRETCH), len(body), _STRETCH)
     objects = sum([body.count(b"{", start, start + _WINDOW) for start in windows]) * _STRETCH // _WINDOW
     return max(len(body) // _READING_IS_CHEAPER_BY, objects * _BYTES_FOR_AN_OBJECT)

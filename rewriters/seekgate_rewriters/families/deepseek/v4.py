@@ -8,7 +8,7 @@ from seekgate_rewriters.errors import BadRequestError
 from seekgate_rewriters.families.deepseek.dsml import DsmlRenderer, header
 from seekgate_rewriters.families.deepseek.markers import BOS, IMAGE, LATEST_REMINDER, USER
 from seekgate_rewriters.families.deepseek.output import V4, DsmlDialect
-from seekgate_rewriters.families.renderer import LateSystem, Layout, joined, unit
+from seekgate_rewriters.families.renderer import LateSystem, Layout, RenderUnit, joined, unit
 from seekgate_rewriters.types.conversation import PART_SEPARATOR, Conversation, Effort, Message, OutputSchema, Tool
 from seekgate_rewriters.types.marker import Marker
 
@@ -117,9 +117,10 @@ class V4Renderer(DsmlRenderer):
         # Further system messages are cached apart from the question, since many conversations share them.
         for _, run in groupby(before_first_header, lambda message: message.role in _IN_USER_TURN):
             units.append(unit(self._messages, tuple(run), thinking))
+        turn = self._turn
         for start, end in pairwise(headers):
-            units.append(unit(self._turn, messages[start:end], thinking and start >= keeps_reasoning_from))
-        opening = self._turn(messages[headers[-1] :], thinking)
+            units.append(RenderUnit(turn, (messages[start:end], thinking and start >= keeps_reasoning_from)))
+        opening = turn(messages[headers[-1] :], thinking)
         return Layout(units, opening, "reasoning" if thinking else "content")
 
     def schema_section(self, schema: OutputSchema) -> str:
