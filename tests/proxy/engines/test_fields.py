@@ -1,9 +1,13 @@
 """Each engine gets a client's options in its own words, or the client is told that it cannot have them."""
 
 import json
+import tracemalloc
 
 import pytest
 
+from seekgate.engines.kinds.vllm import VLLM
+from seekgate.engines.routes.route import Target
+from seekgate_rewriters.types.engine import EngineRequest, Prompt, TokenChunk
 from tests.proxy.engines.rig import PROFILE, complete, discovered
 from tests.support.engines import ScriptedEngine
 from tests.support.generation import CHOSEN_LOGPROB
@@ -143,3 +147,16 @@ async def test_a_schema_is_refused_by_tensorrt_llm_without_guided_decoding():
         # An operator who follows that advice restarts the engine, not the proxy.
         engine.script, engine.constrains = "{}", True
         assert (await proxy.post("/v1/chat/completions", request | {"response_format": SCHEMA_FORMAT}))[0] == 200
+
+
+@pytest.mark.parametrize("route", [VLLM.completions, VLLM.own_route.route])
+def test_the_bodies_of_many_choices_share_the_prompts_ids(route):
+    chunks = [TokenChunk(b"1000," * 100_000, 100_000), TokenChunk(b"", 0), TokenChunk(b"2000," * 100_000, 100_000)]
+    request = EngineRequest(Prompt(chunks), max_tokens=10)
+    target = Target(name="model", adapter=None, tokenizer=None, markers=[])
+    tracemalloc.start()
+    bodies = [route.body(request, {}, target) for _ in range(128)]
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < len(chunks[0].json)
+    assert json.loads(b"".join(bodies[0]))[route.ids_field.decode()] == [1000] * 100_000 + [2000] * 100_000

@@ -104,7 +104,7 @@ class EngineRoute:
         fields = msgspec.json.encode(self.fields(request, options, target))
         opening = b'%b,"%b":[' % (fields.removesuffix(b"}"), self.ids_field)
         *ids, last_ids = [chunk.json for chunk in request.prompt.chunks if chunk.length] or [b""]
-        body = [opening, *ids, last_ids.removesuffix(b","), b"]}"]
+        body: list[bytes | memoryview] = [opening, *ids, memoryview(last_ids)[:-1], b"]}"]
         if self.images and request.prompt.images:
             body[-1] = b'],"%b":[' % self.images.name
             for image in request.prompt.images:
