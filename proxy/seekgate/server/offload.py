@@ -85,7 +85,7 @@ def reading_size(body: bytes) -> int:
     """The work of reading a JSON body, as the bytes that could be tokenized in the same time."""
     if not _INLINE_BYTES < len(body) <= _INLINE_BYTES * _READING_IS_CHEAPER_BY:
         return len(body)
-    # The first window's place is random, so that no body can keep its objects between the windows.
-    windows = range(int(random.random() * _STRETCH), len(body), _STRETCH)
+    # Each window's place is random, so that a regular body is unlikely to have all its objects between them.
+    windows = [start + int(random.random() * _STRETCH) for start in range(0, len(body), _STRETCH)]
     objects = sum([body.count(b"{", start, start + _WINDOW) for start in windows]) * _STRETCH // _WINDOW
     return max(len(body) // _READING_IS_CHEAPER_BY, objects * _BYTES_FOR_AN_OBJECT)
