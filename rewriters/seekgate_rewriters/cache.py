@@ -49,9 +49,9 @@ class Cache:
             else:
                 entry.used_at = now
                 values.append(entry.value)
-        # Without the lock, since a count that two threads race for is harmless.
-        self.hits += len(values) - misses
-        self.misses += misses
+        with self._lock:
+            self.hits += len(values) - misses
+            self.misses += misses
         return values
 
     def store(self, scope: Hashable, key: Hashable, value: Any, size: int) -> None:

@@ -90,6 +90,7 @@ class App:
                 log("debug", "request began", request_id=context.id, route=match.label, bytes=request.content_length)
             response = await self._answer(context, match)
             context.record.status = response.status
+            # The status is set first, since a client that has its whole reply may leave during this wait.
             await end_of_stage()
             return response
         finally:

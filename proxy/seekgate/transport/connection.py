@@ -4,6 +4,7 @@ A client that is awaited wakes a task for every token, which costs more than all
 """
 
 import asyncio
+import contextlib
 import socket
 import sys
 from collections.abc import Sequence
@@ -102,7 +103,8 @@ class Connection(asyncio.Protocol):
     def delay_acks(self) -> None:
         """Turns on delayed acknowledgements until the next silence. Linux would answer each token with a packet."""
         if sys.platform == "linux" and not self.transport.is_closing():
-            self.transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
+            with contextlib.suppress(OSError):  # sandboxed kernels may lack the option
+                self.transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)

@@ -68,9 +68,8 @@ class PromptEncoder:
     def encode(self, context_length: int) -> EncodedPrompt:
         unseen = [each.render() for each in self._unseen_units]
         refuse_endless_text(sum(map(len, chain.from_iterable(unseen))), context_length)
-        for (at, size), packed_ids in zip(
-            self._unseen_sizes.items(), self._tokenizer.encode_packed(unseen), strict=True
-        ):
+        encoded = self._tokenizer.encode_packed(unseen)
+        for (at, size), packed_ids in zip(self._unseen_sizes.items(), encoded, strict=True):
             chunk = _as_chunk(packed_ids)
             self._chunks[at] = chunk
             # The key keeps its messages alive, and Python may hold their text in two encodings.

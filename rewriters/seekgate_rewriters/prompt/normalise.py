@@ -17,6 +17,7 @@ from seekgate_rewriters.types.rewrite import Rewrite
 # Claude Code starts its system prompt with a line that differs between requests, which would defeat the prefix cache.
 _BILLING_LINE = re.compile(r"x-anthropic-billing-header:[^\n]*\n{0,2}")
 _INSTRUCTIONS = ("system", "developer")
+# Those that are system text, or may be turned into it.
 _ROLES_TO_PLACE = (*_INSTRUCTIONS, "latest_reminder")
 
 

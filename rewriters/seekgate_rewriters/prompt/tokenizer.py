@@ -69,14 +69,12 @@ class Tokenizer:
         # One call for all the text, during which other threads run.
         packed, offsets = self._library.encode_batch_flat(texts, split_special_tokens=True)
         bounds = pairwise(memoryview(offsets).cast("Q"))
+        encoded_texts = (packed[start * _ID_BYTES : end * _ID_BYTES] for start, end in bounds)
         encoded_groups = []
         for markers in markers_of_groups:
-            runs: list[bytes] = []
+            runs = [next(encoded_texts)]
             for marker in markers:
-                start, end = next(bounds)
-                runs += (packed[start * _ID_BYTES : end * _ID_BYTES], self._packed_ids[marker])
-            start, end = next(bounds)
-            runs.append(packed[start * _ID_BYTES : end * _ID_BYTES])
+                runs += (self._packed_ids[marker], next(encoded_texts))
             encoded_groups.append(b"".join(runs))
         return encoded_groups
 
