@@ -1,6 +1,8 @@
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
+import pytest
 from msgspec.structs import replace
 
 from seekgate_rewriters import Cache, PromptEncoder
@@ -65,6 +67,18 @@ def test_an_encoder_counts_all_the_text_that_is_left_to_encode():
     assert unseen_bytes(body) < 100
     body["messages"].append({"role": "assistant", "content": "a" * 5000, "prefix": True})
     assert 5000 < unseen_bytes(body) < 5100
+
+
+@pytest.mark.parametrize("max_bytes", [0, 700, 5000, 1 << 20])
+def test_slices_give_the_ids_of_the_whole_and_keep_to_their_size(max_bytes):
+    body = conversation(20)
+    encoder = PromptEncoder(plan(body), vocabulary("v4-0731"), Cache(0))
+    left = [encoder.unseen_bytes]
+    while encoder.encode_slice(max_bytes):
+        left.append(encoder.unseen_bytes)
+    assert all(0 < before - after <= max_bytes for before, after in pairwise(left))
+    assert (left[-1] == 0) == (max_bytes >= 5000)
+    assert ids_of(encoder.encode(1 << 20).first) == ids(body)
 
 
 def hit_rate(cache, keys):

@@ -56,6 +56,11 @@ class RequestContext(Replier):
         self._task: asyncio.Task[object] | None = None
         self._interruption: RequestError | None = None
 
+    @property
+    def is_alone(self) -> bool:
+        """Whether no other request is in flight."""
+        return self._admission.in_flight == self._places
+
     async def read_body(self) -> bytes:
         """Waits until there is memory for it."""
         body = await self._body.read()

@@ -10,6 +10,8 @@ T = TypeVar("T")
 
 # Tokenizing even degenerate text of this size takes only milliseconds.
 _INLINE_BYTES = 32 << 10
+# The work between two turns of the loop while no other request waits. It holds the longest tool results of agents.
+SLICE_BYTES = 128 << 10
 # Reading JSON costs far less for each byte than tokenizing, but several microseconds for each object.
 _READING_IS_CHEAPER_BY = 32
 _BYTES_FOR_AN_OBJECT = 6
@@ -20,6 +22,8 @@ _STRETCH = 64 * _WINDOW
 _ORDINARY_BYTES = 2 << 20
 # The tokenizer keeps a table of this size for each thread that has used it, until the thread ends.
 _THREAD_BYTES = 16 << 20
+# A new thread takes milliseconds to fill that table, so a thread outlasts the pauses between an agent's turns.
+_IDLE_SECONDS = 120
 
 
 class _Worker:
@@ -29,7 +33,7 @@ class _Worker:
         self._name = name
         self._executor: ThreadPoolExecutor | None = None
         self._jobs = 0
-        self._was_used = False
+        self._idle_seconds = 0
 
     @property
     def memory(self) -> int:
@@ -43,13 +47,13 @@ class _Worker:
             return await asyncio.get_running_loop().run_in_executor(self._executor, work)
         finally:
             self._jobs -= 1
-            self._was_used = True
+            self._idle_seconds = 0
 
     def end_if_idle(self) -> None:
-        if self._executor and not self._jobs and not self._was_used:
+        self._idle_seconds += 1
+        if self._executor and not self._jobs and self._idle_seconds > _IDLE_SECONDS:
             self._executor.shutdown(wait=False)
             self._executor = None
-        self._was_used = False
 
 
 _ordinary = _Worker("render")
@@ -61,6 +65,11 @@ async def run_sized(size: int, work: Callable[[], T]) -> T:
     if size <= _INLINE_BYTES:
         return work()
     return await (_ordinary if size <= _ORDINARY_BYTES else _huge).run(work)
+
+
+def can_be_sliced(size: int) -> bool:
+    """Whether work is too large for one turn of the loop, and small enough for a few."""
+    return _INLINE_BYTES < size <= _ORDINARY_BYTES
 
 
 def end_of_stage() -> Awaitable[None]:
@@ -76,7 +85,7 @@ def memory_of_threads() -> int:
 
 
 def end_idle_threads() -> None:
-    """Ends the threads that have had no work since the last call."""
+    """Call it once a second."""
     _ordinary.end_if_idle()
     _huge.end_if_idle()
 

@@ -8,7 +8,7 @@ import msgspec
 
 from seekgate.models.discovery import LoadedModel
 from seekgate.server.context import RequestContext
-from seekgate.server.offload import reading_size, run_sized
+from seekgate.server.offload import SLICE_BYTES, can_be_sliced, end_of_stage, reading_size, run_sized
 from seekgate.server.services import Services
 from seekgate.server.storage import RequestStorage, work_size
 from seekgate_rewriters import Cache, EncodedPrompt, PromptEncoder, make_plan
@@ -84,6 +84,9 @@ async def encode_request(context: RequestContext, routed: RoutedRequest, cache: 
         return PromptEncoder(make_plan(routed.request, model.profile, model.defaults), model.tokenizer, cache)
 
     encoder = await run_sized(routed.planning_size, lay_out)
+    # A thread protects other requests, and starting to tokenize in one costs more than a whole conversation does.
+    while can_be_sliced(encoder.unseen_bytes) and context.is_alone and encoder.encode_slice(SLICE_BYTES):
+        await end_of_stage()
     encoded = await run_sized(encoder.unseen_bytes, partial(encoder.encode, model.context_length))
     record = context.record
     record.encoded_at = time.monotonic()

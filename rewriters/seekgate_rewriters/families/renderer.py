@@ -81,8 +81,8 @@ class Renderer(ABC):
         """Whether laying it out may run the checkpoint's template on all of it, which no cache shortens."""
         return False
 
-    def work_of(self, units: list[RenderUnit]) -> int:
-        """What rendering them costs beyond their text, as the bytes that could be tokenized in that time."""
+    def work_of(self, stretch: RenderUnit) -> int:
+        """What rendering it costs beyond its text, as the bytes that could be tokenized in that time."""
         return 0
 
     def schema_section(self, schema: OutputSchema) -> str:

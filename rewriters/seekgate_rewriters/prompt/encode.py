@@ -47,34 +47,60 @@ class EncodedPrompt(msgspec.Struct, frozen=True):
         return Prompt([*self.first.chunks[:-1], _encode_chunk(self.tokenizer, tail)], self.first.images)
 
 
+class _UnseenUnit(msgspec.Struct, gc=False):
+    unit: RenderUnit
+    place: int
+    text_bytes: int
+    work: int
+
+
 class PromptEncoder:
     """A plan's ids as far as the cache has them. `unseen_bytes` tells how much work `encode` will be."""
 
     def __init__(self, plan: Plan, tokenizer: Tokenizer, cache: Cache) -> None:
         self.plan = plan
+        self.unseen_bytes = 0
         self._tokenizer = tokenizer
         self._cache = cache
         # A tenant's salt keeps others from timing what it has sent.
         self._scope = (tokenizer, plan.options.get("cache_salt"))
-        self._units = [*plan.units, _tail_unit(plan.first_tail)]
-        self._chunks: list[TokenChunk] = cache.find(self._scope, self._units)
-        self._unseen_sizes: dict[int, int] = {}
-        for at, chunk in enumerate(self._chunks):
+        units = [*plan.units, _tail_unit(plan.first_tail)]
+        self._chunks: list[TokenChunk] = cache.find(self._scope, units)
+        self._unseen: list[_UnseenUnit] = []
+        for place, chunk in enumerate(self._chunks):
             if chunk is None:
-                self._unseen_sizes[at] = len(_pack(self._units[at]))
-        self._unseen_units = [self._units[at] for at in self._unseen_sizes]
-        self.unseen_bytes = sum(self._unseen_sizes.values()) + plan.renderer.work_of(self._unseen_units)
+                text_bytes = len(_pack(units[place]))
+                work = text_bytes + plan.renderer.work_of(units[place])
+                self._unseen.append(_UnseenUnit(units[place], place, text_bytes, work))
+                self.unseen_bytes += work
 
     def encode(self, context_length: int) -> EncodedPrompt:
-        unseen = [each.render() for each in self._unseen_units]
-        refuse_endless_text(sum(map(len, chain.from_iterable(unseen))), context_length)
-        encoded = self._tokenizer.encode_packed(unseen)
-        for (at, size), packed_ids in zip(self._unseen_sizes.items(), encoded, strict=True):
-            chunk = _as_chunk(packed_ids)
-            self._chunks[at] = chunk
-            # The key keeps its messages alive, and Python may hold their text in two encodings.
-            self._cache.store(self._scope, self._units[at], chunk, len(chunk.json) + 2 * size)
+        rendered = [each.unit.render() for each in self._unseen]
+        refuse_endless_text(sum(map(len, chain.from_iterable(rendered))), context_length)
+        self._encode_next(rendered)
         return EncodedPrompt(self._tokenizer, context_length, Prompt(self._chunks, self.plan.images))
+
+    def encode_slice(self, max_bytes: int) -> bool:
+        """Does up to that much of the work of `encode` ahead of it. False if the next unit alone is more."""
+        rendered = []
+        work = 0
+        for each in self._unseen:
+            work += each.work
+            if work > max_bytes:
+                break
+            rendered.append(each.unit.render())
+        self._encode_next(rendered)
+        return bool(rendered)
+
+    def _encode_next(self, rendered: list[list[str]]) -> None:
+        """`rendered` holds the pieces of the first unseen units."""
+        for each, packed_ids in zip(self._unseen, self._tokenizer.encode_packed(rendered), strict=False):
+            chunk = _as_chunk(packed_ids)
+            self._chunks[each.place] = chunk
+            # The key keeps its messages alive, and Python may hold their text in two encodings.
+            self._cache.store(self._scope, each.unit, chunk, len(chunk.json) + 2 * each.text_bytes)
+            self.unseen_bytes -= each.work
+        del self._unseen[: len(rendered)]
 
 
 def _tail_unit(pieces: list[str]) -> RenderUnit:

@@ -1,9 +1,14 @@
+import asyncio
 import json
 import random
 
+import psutil
 import pytest
 
 from seekgate.server.offload import reading_size
+from tests.support.client import PATHS, request_body
+from tests.support.proxy import eventually, proxied_engine
+from tests.support.scenes import ANSWER, PROFILE
 
 
 def message(length):
@@ -32,3 +37,37 @@ DENSE_BODIES = {
 def test_many_objects_count_as_more_work_than_an_agents_turn_wherever_they_are(where, monkeypatch):
     monkeypatch.setattr(random, "random", random.Random(0).random)
     assert min(sizes(DENSE_BODIES[where])) > max(sizes(TURN))
+
+
+def dialogue(sizes, salt):
+    roles = ("user", "assistant")
+    messages = [{"role": roles[at % 2], "content": f"{at} word " * (size // 8)} for at, size in enumerate(sizes)]
+    return {"messages": messages, "cache_salt": salt}
+
+
+@pytest.mark.parametrize(
+    ("sizes", "threads_alone"),
+    [([5000] * 101, 0), ([100_000], 0), ([5000] * 50 + [300_000], 1)],
+    ids=["a new conversation", "a long result", "a message longer than a slice"],
+)
+async def test_a_lone_request_needs_a_thread_only_for_a_huge_message_and_gets_the_same_ids(sizes, threads_alone):
+    async with proxied_engine(PROFILE) as (proxy, engine):
+        engine.script = ANSWER
+        process = psutil.Process(proxy.process.pid)
+        before = {thread.id for thread in process.threads()}
+
+        def new_threads():
+            return len({thread.id for thread in process.threads()} - before)
+
+        await proxy.post(PATHS["chat"], dialogue(sizes, "alone"))
+        assert new_threads() == threads_alone
+
+        engine.delay = 60
+        other = asyncio.create_task(proxy.post(PATHS["chat"], request_body("chat")))
+        await eventually(lambda: len(engine.requests) == 2)
+        engine.delay = 0
+        await proxy.post(PATHS["chat"], dialogue(sizes, "beside another"))
+        other.cancel()
+        assert new_threads() == 1
+        alone, _, beside_another = engine.requests
+        assert alone.ids == beside_another.ids

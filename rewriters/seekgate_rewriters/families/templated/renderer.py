@@ -46,8 +46,8 @@ class TemplateRenderer(ChatTemplate):
         ends_in_answer = messages[-1].role == "assistant" and not request.continues
         return ends_in_answer or not self.variables.isdisjoint(request.template_variables.keys() - THINKING_SWITCHES)
 
-    def work_of(self, units: list[RenderUnit]) -> int:
-        return sum(map(self.turns.work_of, units)) if self.turns else 0
+    def work_of(self, stretch: RenderUnit) -> int:
+        return self.turns.work_of(stretch) if self.turns else 0
 
     def lay_out(self, conversation: Conversation) -> Layout:
         rewrites: set[Rewrite] = set()
