@@ -6,8 +6,8 @@ import gc
 import resource
 import sys
 
-# Less is not worth a walk through the heap.
-_WORTH_TRIMMING = 4 << 20
+# An agent's usual turn takes less, and its next turn would only have to ask for the same pages again.
+_WORTH_TRIMMING = 16 << 20
 # The number of this option in glibc's malloc.h.
 _M_ARENA_MAX = -8
 # More than the requests in flight usually hold, so that the collector rarely walks what is about to be freed anyway.
@@ -43,7 +43,7 @@ class MemoryTrimmer:
 
     def observe(self, load: int) -> None:
         """`load` is the most bytes that were in use since the last call."""
-        if self._highest - load > max(load, _WORTH_TRIMMING):
+        if self._highest - load >= max(load, _WORTH_TRIMMING):
             trim_heap()
             self._highest = load
         self._highest = max(self._highest, load)
