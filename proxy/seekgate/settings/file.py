@@ -21,7 +21,7 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
         for key, value in node.value:
-            name = str(key.value)
+            name = str(key.value).lower()
             if name in seen:
                 raise yaml.MarkedYAMLError(problem=f"{name} is set twice", problem_mark=key.start_mark)
             # A client with no list of models may use them all.
@@ -30,7 +30,8 @@ class _Loader(yaml.SafeLoader):
                     problem=f"{name} is empty; fill it or remove it", problem_mark=key.start_mark
                 )
             seen.add(name)
-        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
+        mapping = super().construct_mapping(node, deep)
+        return {str(key).lower(): value for key, value in mapping.items() if value is not None}
 
 
 def read_file(file: Path) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def read_file(file: Path) -> dict[str, Any]:
         raise SetupError(f"cannot read {file}: {error.strerror}") from None
     if not isinstance(values, dict | None):
         raise SetupError(f"{file} must hold lines of the form `key: value`")
-    return {str(name): value for name, value in (values or {}).items()}
+    return values or {}
 
 
 def _describe(error: yaml.MarkedYAMLError) -> str:

@@ -1,7 +1,9 @@
 """Reads the settings: flags over SEEKGATE_* variables over a YAML file."""
 
+import json
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,14 +11,6 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import (
-    BaseSettings,
-    EnvSettingsSource,
-    InitSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-    SettingsError,
-)
 
 from seekgate.settings.keys import LOCKS
 from seekgate.settings.schema import ClientSettings, ModelSettings, RequestDefaults, Settings
@@ -25,6 +19,8 @@ from seekgate_rewriters.errors import SetupError
 _PREFIX = "SEEKGATE_"
 # Kubernetes gives every container such variables for each Service whose name starts with "seekgate".
 _SERVICE_LINK = re.compile(r"\w*_SERVICE_(HOST|PORT)\w*=|\w*_PORT_\d+_\w+=|\w*_PORT=(tcp|udp)://")
+# The settings that hold other settings.
+_SECTIONS = ("models", "clients", "defaults")
 _ALL_NAMES = [*Settings.model_fields, *RequestDefaults.model_fields, *ClientSettings.model_fields]
 
 
@@ -73,40 +69,37 @@ def load_model_settings(file: Path | None, flags: dict[str, Any], model_name: st
 
 
 def _merge(sources: SettingsSources) -> Settings:
-    from_flags = {name: value for name, value in sources.flags.items() if value is not None}
-
-    class LayeredSettings(Settings, BaseSettings):
-        model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True)
-
-        @classmethod
-        def settings_customise_sources(
-            cls, settings_cls: type[BaseSettings], *_: Any, **__: Any
-        ) -> tuple[PydanticBaseSettingsSource, ...]:
-            return InitSettingsSource(cls, from_flags), _Variables(cls), InitSettingsSource(cls, sources.file_values)
-
+    values = dict(sources.file_values)
+    for name, value in [*_read_variables(), *sources.flags.items()]:
+        if isinstance(value, dict) and isinstance(values.get(name), dict):
+            values[name] = values[name] | value
+        elif value is not None:
+            values[name] = value
     try:
-        return LayeredSettings()
-    except SettingsError as error:
-        raise SetupError(f"{error}: the variable must hold JSON") from None
+        return Settings.model_validate(values)
     except ValidationError as error:
         raise SetupError("\n".join(dict.fromkeys(map(_explain, error.errors())))) from None
 
 
-class _Variables(EnvSettingsSource):
+def _read_variables() -> Iterator[tuple[str, Any]]:
     """The SEEKGATE_* variables, of which a misspelled one is an error."""
+    for variable, text in os.environ.items():
+        name = variable.removeprefix(_PREFIX).lower()
+        if not variable.startswith(_PREFIX) or name == "config" or _SERVICE_LINK.match(f"{variable}={text}"):
+            continue
+        if name not in Settings.model_fields:
+            raise SetupError(f"{variable}: {_unknown(name)}")
+        if name in LOCKS and not text.strip():
+            raise SetupError(f"{variable} is set but empty; fill it or unset it")
+        if text:
+            yield name, _read_json(variable, text) if name in _SECTIONS else text
 
-    def __call__(self) -> dict[str, Any]:
-        names = set()
-        for variable, value in os.environ.items():
-            name = variable.removeprefix(_PREFIX).lower()
-            if not variable.startswith(_PREFIX) or name == "config" or _SERVICE_LINK.match(f"{variable}={value}"):
-                continue
-            if name not in Settings.model_fields:
-                raise SetupError(f"{variable}: {_unknown(name)}")
-            if name in LOCKS and not value.strip():
-                raise SetupError(f"{variable} is set but empty; fill it or unset it")
-            names.add(name)
-        return {name: value for name, value in super().__call__().items() if name in names}
+
+def _read_json(variable: str, text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=lambda pairs: {name.lower(): value for name, value in pairs})
+    except json.JSONDecodeError as error:
+        raise SetupError(f"{variable} must hold JSON: {error}") from None
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr
-from pydantic_settings import NoDecode
 from yarl import URL
 
 from seekgate.settings.keys import check_key
@@ -71,7 +70,7 @@ def _split(value: Any) -> Any:
     return [item.strip() for item in value.split(",")]
 
 
-Listed = Annotated[list[T], NoDecode, BeforeValidator(_split)]
+Listed = Annotated[list[T], BeforeValidator(_split)]
 Key = Annotated[SecretStr, AfterValidator(check_key)]
 Name = Annotated[str, Field(min_length=1)]
 File = Annotated[FilePath, BeforeValidator(lambda path: Path(str(path)).expanduser())]

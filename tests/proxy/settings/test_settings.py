@@ -155,6 +155,21 @@ def test_a_faulty_file_gets_a_message_that_names_the_cause_and_no_key(load, text
     assert "cret" not in str(raised.value)
 
 
+def test_a_name_means_the_same_in_capitals(load, monkeypatch):
+    monkeypatch.setenv("SEEKGATE_DEFAULTS", '{"Temperature": 0.6}')
+    settings = load("Port: 3\nMODELS: [{Backend: engine, Defaults: {Max_Tokens: 9}}]")
+    defaults = settings.models[0].defaults
+    assert (settings.port, defaults.temperature, defaults.max_tokens) == (3, 0.6, 9)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("Client_Keys:", "client_keys is empty"), ("port: 1\nPort: 2", "port is set twice")]
+)
+def test_a_name_in_capitals_escapes_no_check(load, text, message):
+    with pytest.raises(SetupError, match=message):
+        load(BACKEND + text)
+
+
 def test_defaults_from_a_variable_and_a_file_are_merged(load, monkeypatch):
     monkeypatch.setenv("SEEKGATE_DEFAULTS", '{"temperature": 0.6}')
     defaults = load(f"{BACKEND}defaults: {{temperature: 1, max_tokens: 9}}").models[0].defaults
