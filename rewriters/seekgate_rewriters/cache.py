@@ -3,18 +3,20 @@
 import random
 import threading
 from collections.abc import Hashable, Iterable
-from itertools import repeat
 from typing import Any
 
 import msgspec
 
 # The bytes of an entry's own objects, and of its places in the dictionary and the list.
 _ENTRY_OVERHEAD = 600
+# The bytes of a scope's own dictionary, which matter when each request has a salt of its own.
+_SCOPE_OVERHEAD = 300
 
 
 class _Entry(msgspec.Struct, gc=False):
     value: Any
     size: int
+    scope: Hashable
     key: Hashable
     used_at: int
     """The number of look-ups before its last use."""
@@ -32,7 +34,7 @@ class Cache:
         self.bytes = 0
         self.hits = 0
         self.misses = 0
-        self._by_key: dict[Hashable, _Entry] = {}
+        self._by_scope: dict[Hashable, dict[Hashable, _Entry]] = {}
         self._entries: list[_Entry] = []
         self._pick = random.Random(0).randrange
         self._lock = threading.Lock()
@@ -42,7 +44,8 @@ class Cache:
         values: list[Any] = []
         now = self.hits + self.misses
         misses = 0
-        for entry in map(self._by_key.get, zip(repeat(scope), keys)):
+        by_key = self._by_scope.get(scope, {})
+        for entry in map(by_key.get, keys):
             if entry is None:
                 misses += 1
                 values.append(None)
@@ -56,12 +59,15 @@ class Cache:
 
     def store(self, scope: Hashable, key: Hashable, value: Any, size: int) -> None:
         """`size` is the bytes that the key and the value keep alive. A key that is there already keeps its value."""
-        entry = _Entry(value, size + _ENTRY_OVERHEAD, (scope, key), self.hits + self.misses)
+        entry = _Entry(value, size + _ENTRY_OVERHEAD, scope, key, self.hits + self.misses)
         # One huge entry must not push out every conversation in progress.
         if entry.size > self.max_bytes // 4:
             return
         with self._lock:
-            if self._by_key.setdefault(entry.key, entry) is entry:
+            if scope not in self._by_scope:
+                self._by_scope[scope] = {}
+                self.bytes += _SCOPE_OVERHEAD
+            if self._by_scope[scope].setdefault(key, entry) is entry:
                 self.bytes += entry.size
                 while self.bytes > self.max_bytes:
                     self._evict()
@@ -76,5 +82,9 @@ class Cache:
         # The last entry fills the gap, so that no others have to move.
         entries[at] = entries[-1]
         entries.pop()
-        del self._by_key[evicted.key]
+        by_key = self._by_scope[evicted.scope]
+        del by_key[evicted.key]
+        if not by_key:
+            del self._by_scope[evicted.scope]
+            self.bytes -= _SCOPE_OVERHEAD
         self.bytes -= evicted.size

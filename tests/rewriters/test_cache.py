@@ -99,15 +99,16 @@ def test_what_is_in_use_outlasts_what_is_not():
     for round in range(200):
         hit_rate(cache, [(round, at) for at in range(20)])
         in_use = hit_rate(cache, range(200))
-    assert cache.bytes == cache.max_bytes and in_use > 0.97
+    assert cache.max_bytes - 1000 < cache.bytes <= cache.max_bytes and in_use > 0.97
 
 
-def test_real_memory_stays_within_the_bound():
+@pytest.mark.parametrize(("requests", "turns", "has_own_salt"), [(40, 20, False), (40, 20, True), (1500, 0, True)])
+def test_real_memory_stays_within_the_bound(requests, turns, has_own_salt):
     cache = Cache(1 << 20)
     ids(conversation(1))
     tracemalloc.start()
-    for tag in range(40):
-        ids(conversation(20, f"🙂{tag}"), cache=cache)
+    for tag in range(requests):
+        ids(conversation(turns, f"🙂{tag}", cache_salt=str(tag) if has_own_salt else None), cache=cache)
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert cache.max_bytes / 2 < cache.bytes <= cache.max_bytes
