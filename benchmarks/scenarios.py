@@ -1,6 +1,7 @@
 """What each kind of row of the wide run does. Every row gets a fresh proxy."""
 
 import asyncio
+import statistics
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from itertools import pairwise
@@ -19,6 +20,7 @@ from benchmarks.workloads import Conversation
 _MIXED = Script(reasoning=250, text=250, argument=250, interval=0.008)
 _WATCHED = Generate(script=Script(reasoning=3000, interval=0.002))
 _WATCHED_STREAMS = 4
+_QUIET_SECONDS = 3
 
 
 async def usual_work(
@@ -76,6 +78,28 @@ async def crowd(front_end: FrontEnd, agents: int, length: int, turns: int, tools
             measures.COLD: costs.cold.cpu_ms,
             measures.TURN: costs.turn.cpu_ms,
             measures.MEMORY: client.resident_mb(),
+        }
+
+
+async def after_quiet(front_end: FrontEnd) -> Figures:
+    """Each request comes alone, after long enough for the proxy to give back whatever it does not keep."""
+
+    async def cpu_ms(conversations: list[Conversation]) -> float:
+        costs = []
+        for conversation in conversations:
+            await asyncio.sleep(_QUIET_SECONDS)
+            costs.append((await client.cost([conversation])).cpu_ms)
+        return statistics.mean(costs)
+
+    agents = [workloads.agent(SEED + at, 90) for at in range(4)]
+    async with serving(front_end) as client:
+        await client.cost([workloads.agent(SEED - 1, 90)])
+        return {
+            measures.COLD: await cpu_ms([agent.earlier(1) for agent in agents]),
+            measures.TURN: await cpu_ms(agents),
+            "Turn with a 60 kB result, ms": await cpu_ms(
+                [workloads.after_long_result(agent, seed, 60_000) for seed, agent in enumerate(agents)]
+            ),
         }
 
 

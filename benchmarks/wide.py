@@ -53,6 +53,7 @@ def tables(program: str) -> dict[str, Table]:
         "Screenshots": Table("API and screenshots", _screenshots(with_vision)),
         "Prompts": Table("Text", _prompts(proxy)),
         "Crowds": Table("Load", _crowds(proxy)),
+        "Quiet spells": Table("Model", _quiet_spells(program)),
         "Growth": Table("Work", _growth(proxy)),
         "Pauses": Table("The request that arrives", _pauses(proxy, with_vision)),
         "Start-up": Table("Model", _start_ups(program)),
@@ -142,6 +143,10 @@ def _crowds(proxy: FrontEnd) -> dict[str, Row]:
         "200 agents within the cache": Row(partial(measure, agents=200, length=20, turns=2)),
         "200 agents beyond the cache": Row(partial(measure, agents=200, length=90, turns=1)),
     }
+
+
+def _quiet_spells(program: str) -> dict[str, Row]:
+    return {model: Row(partial(scenarios.after_quiet, seekgate(program, model))) for model in (V4, "qwen3.5")}
 
 
 def _growth(proxy: FrontEnd) -> dict[str, Row]:

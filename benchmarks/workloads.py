@@ -112,6 +112,13 @@ def after_long_call(seed: int, size: int) -> Conversation:
     return Conversation([_user("Write the file."), *tool_turn("call_0", "tool_0", {"p0": code(Random(seed), size)})])
 
 
+def after_long_result(conversation: Conversation, seed: int, size: int) -> Conversation:
+    """One more turn, whose tool result has that many characters."""
+    call, result = tool_turn(f"call_long_{seed}", "tool_0", {"p0": "notes.py"})
+    turn = [call | {"reasoning_content": "Read it."}, result | {"content": code(Random(seed), size)}]
+    return replace(conversation, messages=conversation.messages + turn)
+
+
 def with_huge_schema(properties: int) -> Conversation:
     rng = Random(0)
     fields = {f"p{at}": {"type": "string", "description": code(rng, 40)} for at in range(properties)}
