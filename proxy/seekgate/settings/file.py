@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from seekgate.settings.keys import LOCKS
+from seekgate.settings.names import SectionNames
 from seekgate_rewriters.errors import SetupError
 
 
@@ -18,20 +18,20 @@ class _Loader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """Names are checked here, where each map is seen once and before any is merged into another."""
+        node = super().compose_mapping_node(anchor)
+        names = SectionNames()
         for key, value in node.value:
-            name = str(key.value).lower()
-            if name in seen:
-                raise yaml.MarkedYAMLError(problem=f"{name} is set twice", problem_mark=key.start_mark)
-            # A client with no list of models may use them all.
-            if (name in LOCKS or name == "models") and (value.value == "" or value.tag.endswith(":null")):
-                raise yaml.MarkedYAMLError(
-                    problem=f"{name} is empty; fill it or remove it", problem_mark=key.start_mark
-                )
-            seen.add(name)
-        mapping = super().construct_mapping(node, deep)
-        return {str(key).lower(): value for key, value in mapping.items() if value is not None}
+            try:
+                if isinstance(key, yaml.ScalarNode):
+                    key.value = names.take(key.value, is_empty=value.value == "" or value.tag.endswith(":null"))
+            except ValueError as error:
+                raise yaml.MarkedYAMLError(problem=str(error), problem_mark=key.start_mark) from None
+        return node
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        return {str(key): value for key, value in super().construct_mapping(node, deep).items() if value is not None}
 
 
 def read_file(file: Path) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from seekgate.settings.keys import LOCKS
+from seekgate.settings.names import SectionNames
 from seekgate.settings.schema import ClientSettings, ModelSettings, RequestDefaults, Settings
 from seekgate_rewriters.errors import SetupError
 
@@ -89,7 +90,8 @@ def _read_variables() -> Iterator[tuple[str, Any]]:
             continue
         if name not in Settings.model_fields:
             raise SetupError(f"{variable}: {_unknown(name)}")
-        if name in LOCKS and not text.strip():
+        # Tools such as jq print null for a secret that is missing.
+        if name in LOCKS and text.strip() in ("", "null"):
             raise SetupError(f"{variable} is set but empty; fill it or unset it")
         if text:
             yield name, _read_json(variable, text) if name in _SECTIONS else text
@@ -97,9 +99,16 @@ def _read_variables() -> Iterator[tuple[str, Any]]:
 
 def _read_json(variable: str, text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=lambda pairs: {name.lower(): value for name, value in pairs})
-    except json.JSONDecodeError as error:
+        return json.loads(text, object_pairs_hook=_read_section)
+    except (json.JSONDecodeError, RecursionError) as error:
         raise SetupError(f"{variable} must hold JSON: {error}") from None
+    except ValueError as error:
+        raise SetupError(f"{variable}: {error}") from None
+
+
+def _read_section(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    names = SectionNames()
+    return {names.take(name, is_empty=value in (None, "")): value for name, value in pairs}
 
 
 def _explain(error: ErrorDetails) -> str:

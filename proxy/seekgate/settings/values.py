@@ -1,7 +1,7 @@
 """The kinds of value that a setting can hold, each with its check."""
 
 import json
-from pathlib import Path
+import os
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr
@@ -73,7 +73,8 @@ def _split(value: Any) -> Any:
 Listed = Annotated[list[T], BeforeValidator(_split)]
 Key = Annotated[SecretStr, AfterValidator(check_key)]
 Name = Annotated[str, Field(min_length=1)]
-File = Annotated[FilePath, BeforeValidator(lambda path: Path(str(path)).expanduser())]
+# `Path.expanduser` would raise for an unknown user, where this leaves a path that is reported as missing.
+File = Annotated[FilePath, BeforeValidator(lambda path: os.path.expanduser(str(path)))]  # noqa: PTH111
 Port = Annotated[int, Field(ge=0, le=65535)]
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]

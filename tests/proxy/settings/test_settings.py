@@ -170,6 +170,42 @@ def test_a_name_in_capitals_escapes_no_check(load, text, message):
         load(BACKEND + text)
 
 
+def test_a_maps_own_value_beats_a_merged_one_in_any_case(load):
+    settings = load(BACKEND + "defaults: {<<: [{Max_Tokens: 1}, {max_tokens: 2}], max_tokens: 3}")
+    assert settings.defaults.max_tokens == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("<<: {client_keys: }", "client_keys is empty"),
+        ("client_keys_file: ~nobody-here/keys", "client_keys_file: Path does not point to a file"),
+        ("defaults: !!map [a]", "expected a mapping"),
+    ],
+)
+def test_an_unusual_file_gets_a_message_too(load, text, message):
+    with pytest.raises(SetupError, match=message):
+        load(BACKEND + text)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("CLIENTS", "null", "SEEKGATE_CLIENTS is set but empty"),
+        ("CLIENT_KEYS", "null\n", "SEEKGATE_CLIENT_KEYS is set but empty"),
+        ("MODELS", '[{"backend": "a", "backend_key": null}]', "SEEKGATE_MODELS: backend_key is empty"),
+        ("CLIENTS", '[{"name": "a", "keys": "b", "models": null}]', "SEEKGATE_CLIENTS: models is empty"),
+        ("DEFAULTS", '{"top_p": 1, "Top_P": 0.5}', "SEEKGATE_DEFAULTS: top_p is set twice"),
+        pytest.param("DEFAULTS", "9" * 5000, "SEEKGATE_DEFAULTS: ", id="a long number"),
+        pytest.param("DEFAULTS", "[" * 100_000, "SEEKGATE_DEFAULTS must hold JSON", id="deep"),
+    ],
+)
+def test_variables_get_the_checks_of_the_file(load, monkeypatch, name, value, message):
+    monkeypatch.setenv(f"SEEKGATE_{name}", value)
+    with pytest.raises(SetupError, match=message):
+        load(BACKEND)
+
+
 def test_defaults_from_a_variable_and_a_file_are_merged(load, monkeypatch):
     monkeypatch.setenv("SEEKGATE_DEFAULTS", '{"temperature": 0.6}')
     defaults = load(f"{BACKEND}defaults: {{temperature: 1, max_tokens: 9}}").models[0].defaults
