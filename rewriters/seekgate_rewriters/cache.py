@@ -1,6 +1,7 @@
 """A bounded memo, so that the work on a conversation follows what is new in it."""
 
 import random
+import sys
 import threading
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -11,6 +12,8 @@ import msgspec
 _ENTRY_OVERHEAD = 600
 # The bytes of a scope's own dictionary, which matter when each request has a salt of its own.
 _SCOPE_OVERHEAD = 300
+# A dictionary that has only grown takes less than this for each key.
+_MAX_BYTES_FOR_A_KEY = 150
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -82,9 +85,15 @@ class Cache:
         # The last entry fills the gap, so that no others have to move.
         entries[at] = entries[-1]
         entries.pop()
-        by_key = self._by_scope[evicted.scope]
-        del by_key[evicted.key]
+        self._forget(evicted)
+
+    def _forget(self, entry: _Entry) -> None:
+        by_key = self._by_scope[entry.scope]
+        del by_key[entry.key]
+        self.bytes -= entry.size
         if not by_key:
-            del self._by_scope[evicted.scope]
+            del self._by_scope[entry.scope]
             self.bytes -= _SCOPE_OVERHEAD
-        self.bytes -= evicted.size
+        elif sys.getsizeof(by_key) > _SCOPE_OVERHEAD + _MAX_BYTES_FOR_A_KEY * len(by_key):
+            # A dictionary does not shrink when it loses keys.
+            self._by_scope[entry.scope] = dict(by_key)
