@@ -6,8 +6,8 @@ import gc
 import resource
 import sys
 
-# An agent's usual turn takes less, and its next turn would only have to ask for the same pages again.
-_WORTH_TRIMMING = 16 << 20
+# More than an agent's usual turn, whose next would ask for the same pages again, and less than a thread that ends.
+_WORTH_TRIMMING = 15 << 20
 # The number of this option in glibc's malloc.h.
 _M_ARENA_MAX = -8
 # More than the requests in flight usually hold, so that the collector rarely walks what is about to be freed anyway.
@@ -36,14 +36,14 @@ def release_start_up_memory() -> None:
 
 
 class MemoryTrimmer:
-    """Gives free memory back to the operating system once the load has fallen to half."""
+    """Gives free memory back to the operating system once the load has fallen to half, unless the fall is small."""
 
     def __init__(self) -> None:
         self._highest = 0
 
     def observe(self, load: int) -> None:
         """`load` is the most bytes that were in use since the last call."""
-        if self._highest - load >= max(load, _WORTH_TRIMMING):
+        if self._highest - load > max(load, _WORTH_TRIMMING):
             trim_heap()
             self._highest = load
         self._highest = max(self._highest, load)

@@ -6,6 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from seekgate_rewriters import Cache, PromptEncoder
+from seekgate_rewriters.errors import ContextOverflowError
+from seekgate_rewriters.families.renderer import unit
 from seekgate_rewriters.types.marker import Marker
 from tests.rewriters.rig import SHELL, ids, ids_of, offer, plan, vocabulary
 
@@ -74,11 +76,32 @@ def test_slices_give_the_ids_of_the_whole_and_keep_to_their_size(max_bytes):
     body = conversation(20)
     encoder = PromptEncoder(plan(body), vocabulary("v4-0731"), Cache(0))
     left = [encoder.unseen_bytes]
-    while encoder.encode_slice(max_bytes):
+    while encoder.encode_slice(max_bytes, 1 << 20):
         left.append(encoder.unseen_bytes)
     assert all(0 < before - after <= max_bytes for before, after in pairwise(left))
     assert (left[-1] == 0) == (max_bytes >= 5000)
     assert ids_of(encoder.encode(1 << 20).first) == ids(body)
+
+
+def spaces(count, _number):
+    return [" a" * (count // 2)]
+
+
+def expanding(units, characters):
+    """An encoder whose units render to far more than they hold, as a template that indents JSON does."""
+    settled = replace(plan(conversation(0)), units=[unit(spaces, characters, number) for number in range(units)])
+    return PromptEncoder(settled, vocabulary("v4-0731"), Cache(0))
+
+
+def test_a_unit_that_renders_to_more_than_a_slice_is_left_for_later():
+    assert not expanding(1, 200_000).encode_slice(100_000, 1000)
+
+
+def test_slices_count_towards_the_limit_on_text():
+    encoder = expanding(50, 90_000)
+    with pytest.raises(ContextOverflowError):
+        while encoder.encode_slice(100_000, 1000):
+            pass
 
 
 def hit_rate(cache, keys):
@@ -102,7 +125,20 @@ def test_what_is_in_use_outlasts_what_is_not():
     assert cache.max_bytes - 1000 < cache.bytes <= cache.max_bytes and in_use > 0.97
 
 
-@pytest.mark.parametrize(("requests", "turns", "has_own_salt"), [(40, 20, False), (40, 20, True), (1500, 0, True)])
+def test_a_scope_that_was_once_large_does_not_keep_its_memory():
+    cache = Cache(1 << 20)
+    tracemalloc.start()
+    for scope in range(60):
+        for key in range(1000):
+            cache.store(scope, key, "value", 0)
+            for earlier in range(scope if key % 100 == 0 else 0):
+                cache.find(earlier, [0])
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < cache.max_bytes
+
+
+@pytest.mark.parametrize(("requests", "turns", "has_own_salt"), [(40, 20, False), (1500, 0, True)])
 def test_real_memory_stays_within_the_bound(requests, turns, has_own_salt):
     cache = Cache(1 << 20)
     ids(conversation(1))

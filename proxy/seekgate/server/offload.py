@@ -27,7 +27,7 @@ _IDLE_SECONDS = 120
 
 
 class _Worker:
-    """One thread, which exists only while there is work, because of the tokenizer's table."""
+    """One thread, which ends when it has long been idle, to give back the tokenizer's table."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -85,7 +85,7 @@ def memory_of_threads() -> int:
 
 
 def end_idle_threads() -> None:
-    """Call it once a second."""
+    """Ends the threads that have long had no work. Call it once a second."""
     _ordinary.end_if_idle()
     _huge.end_if_idle()
 

@@ -84,8 +84,11 @@ async def encode_request(context: RequestContext, routed: RoutedRequest, cache: 
         return PromptEncoder(make_plan(routed.request, model.profile, model.defaults), model.tokenizer, cache)
 
     encoder = await run_sized(routed.planning_size, lay_out)
-    # A thread protects other requests, and starting to tokenize in one costs more than a whole conversation does.
-    while can_be_sliced(encoder.unseen_bytes) and context.is_alone and encoder.encode_slice(SLICE_BYTES):
+    # A new thread is costly, and is needed only when there are other requests to keep going.
+    while can_be_sliced(encoder.unseen_bytes) and context.is_alone:
+        did_some = encoder.encode_slice(SLICE_BYTES, model.context_length)
+        if not did_some:
+            break
         await end_of_stage()
     encoded = await run_sized(encoder.unseen_bytes, partial(encoder.encode, model.context_length))
     record = context.record

@@ -62,6 +62,7 @@ class PromptEncoder:
         self.unseen_bytes = 0
         self._tokenizer = tokenizer
         self._cache = cache
+        self._new_characters = 0
         # A tenant's salt keeps others from timing what it has sent.
         self._scope = (tokenizer, plan.options.get("cache_salt"))
         units = [*plan.units, _tail_unit(plan.first_tail)]
@@ -75,25 +76,29 @@ class PromptEncoder:
                 self.unseen_bytes += work
 
     def encode(self, context_length: int) -> EncodedPrompt:
-        rendered = [each.unit.render() for each in self._unseen]
-        refuse_endless_text(sum(map(len, chain.from_iterable(rendered))), context_length)
-        self._encode_next(rendered)
+        self._encode_next([each.unit.render() for each in self._unseen], context_length)
         return EncodedPrompt(self._tokenizer, context_length, Prompt(self._chunks, self.plan.images))
 
-    def encode_slice(self, max_bytes: int) -> bool:
+    def encode_slice(self, max_bytes: int, context_length: int) -> bool:
         """Does up to that much of the work of `encode` ahead of it. False if the next unit alone is more."""
         rendered = []
-        work = 0
+        room = max_bytes
         for each in self._unseen:
-            work += each.work
-            if work > max_bytes:
+            if each.work > room:
                 break
-            rendered.append(each.unit.render())
-        self._encode_next(rendered)
+            pieces = each.unit.render()
+            # A template can write far more than it was given.
+            room -= max(each.work, sum(map(len, pieces)))
+            if room < 0:
+                break
+            rendered.append(pieces)
+        self._encode_next(rendered, context_length)
         return bool(rendered)
 
-    def _encode_next(self, rendered: list[list[str]]) -> None:
+    def _encode_next(self, rendered: list[list[str]], context_length: int) -> None:
         """`rendered` holds the pieces of the first unseen units."""
+        self._new_characters += sum(map(len, chain.from_iterable(rendered)))
+        refuse_endless_text(self._new_characters, context_length)
         for each, packed_ids in zip(self._unseen, self._tokenizer.encode_packed(rendered), strict=False):
             chunk = _as_chunk(packed_ids)
             self._chunks[each.place] = chunk

@@ -1,11 +1,12 @@
 import asyncio
 import json
 import random
+import threading
 
 import psutil
 import pytest
 
-from seekgate.server.offload import reading_size
+from seekgate.server.offload import end_idle_threads, reading_size, run_sized
 from tests.support.client import PATHS, request_body
 from tests.support.proxy import eventually, proxied_engine
 from tests.support.scenes import ANSWER, PROFILE
@@ -71,3 +72,17 @@ async def test_a_lone_request_needs_a_thread_only_for_a_huge_message_and_gets_th
         assert new_threads() == 1
         alone, _, beside_another = engine.requests
         assert alone.ids == beside_another.ids
+
+
+async def test_a_thread_outlasts_the_pause_between_turns_and_ends_after_a_long_one():
+    async def thread_after(seconds):
+        for _ in range(seconds):
+            end_idle_threads()
+        return await run_sized(1 << 20, threading.current_thread)
+
+    first = await thread_after(0)
+    assert await thread_after(100) is first
+    assert await thread_after(100) is first
+    assert await thread_after(200) is not first
+    first.join(10)
+    assert not first.is_alive()
