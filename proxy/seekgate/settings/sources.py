@@ -84,6 +84,7 @@ def _merge(sources: SettingsSources) -> Settings:
 
 def _read_variables() -> Iterator[tuple[str, Any]]:
     """The SEEKGATE_* variables, of which a misspelled one is an error."""
+    seen = set()
     for variable, text in os.environ.items():
         name = variable.removeprefix(_PREFIX).lower()
         if not variable.startswith(_PREFIX) or name == "config" or _SERVICE_LINK.match(f"{variable}={text}"):
@@ -93,8 +94,12 @@ def _read_variables() -> Iterator[tuple[str, Any]]:
         # Tools such as jq print null for a secret that is missing.
         if name in LOCKS and text.strip() in ("", "null"):
             raise SetupError(f"{variable} is set but empty; fill it or unset it")
-        if text:
-            yield name, _read_json(variable, text) if name in _SECTIONS else text
+        if not text:
+            continue
+        if name in seen:
+            raise SetupError(f"{variable}: {name} is set twice")
+        seen.add(name)
+        yield name, _read_json(variable, text) if name in _SECTIONS else text
 
 
 def _read_json(variable: str, text: str) -> Any:

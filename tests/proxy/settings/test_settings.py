@@ -170,6 +170,13 @@ def test_a_name_in_capitals_escapes_no_check(load, text, message):
         load(BACKEND + text)
 
 
+def test_two_spellings_of_one_variable_are_refused(load, monkeypatch):
+    monkeypatch.setenv("SEEKGATE_PORT", "1")
+    monkeypatch.setenv("SEEKGATE_Port", "2")
+    with pytest.raises(SetupError, match="SEEKGATE_Port: port is set twice"):
+        load(BACKEND)
+
+
 def test_a_maps_own_value_beats_a_merged_one_in_any_case(load):
     settings = load(BACKEND + "defaults: {<<: [{Max_Tokens: 1}, {max_tokens: 2}], max_tokens: 3}")
     assert settings.defaults.max_tokens == 3
