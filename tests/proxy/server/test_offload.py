@@ -2,8 +2,8 @@ import asyncio
 import json
 import random
 import threading
+from pathlib import Path
 
-import psutil
 import pytest
 
 from seekgate.server.offload import end_idle_threads, reading_size, run_sized
@@ -46,6 +46,12 @@ def dialogue(sizes, salt):
     return {"messages": messages, "cache_salt": salt}
 
 
+def render_threads(proxy):
+    """By name, since the watcher of the settings starts a thread at a time of its own."""
+    names = Path(f"/proc/{proxy.process.pid}/task").glob("*/comm")
+    return sum(name.read_text().startswith("render") for name in names)
+
+
 @pytest.mark.parametrize(
     ("sizes", "threads_alone"),
     [([5000] * 101, 0), ([100_000], 0), ([5000] * 50 + [300_000], 1)],
@@ -54,14 +60,8 @@ def dialogue(sizes, salt):
 async def test_a_lone_request_needs_a_thread_only_for_a_huge_message_and_gets_the_same_ids(sizes, threads_alone):
     async with proxied_engine(PROFILE) as (proxy, engine):
         engine.script = ANSWER
-        process = psutil.Process(proxy.process.pid)
-        before = {thread.id for thread in process.threads()}
-
-        def new_threads():
-            return len({thread.id for thread in process.threads()} - before)
-
         await proxy.post(PATHS["chat"], dialogue(sizes, "alone"))
-        assert new_threads() == threads_alone
+        assert render_threads(proxy) == threads_alone
 
         engine.delay = 60
         other = asyncio.create_task(proxy.post(PATHS["chat"], request_body("chat")))
@@ -69,7 +69,7 @@ async def test_a_lone_request_needs_a_thread_only_for_a_huge_message_and_gets_th
         engine.delay = 0
         await proxy.post(PATHS["chat"], dialogue(sizes, "beside another"))
         other.cancel()
-        assert new_threads() == 1
+        assert render_threads(proxy) == 1
         alone, _, beside_another = engine.requests
         assert alone.ids == beside_another.ids
 
