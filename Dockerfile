@@ -1,4 +1,4 @@
-FROM python:3.13-slim-trixie AS build
+FROM python:3.14-slim-trixie AS build
 WORKDIR /src
 # The dependencies get a layer of their own, which outlives changes to the source. A read-only root cannot cache
 # bytecode, so it is compiled here, except for the libraries' own tests.
@@ -13,7 +13,7 @@ COPY proxy proxy
 RUN python -m pip --python /opt/seekgate install --no-cache-dir --no-deps . \
  && python -m pip --python /opt/seekgate check
 
-FROM python:3.13-slim-trixie
+FROM python:3.14-slim-trixie
 COPY --from=build /opt/seekgate /opt/seekgate
 # Only a tokenizer download writes anything, and it writes under HOME.
 ENV PATH=/opt/seekgate/bin:$PATH HOME=/tmp SEEKGATE_HOST=0.0.0.0

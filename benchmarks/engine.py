@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import uvloop
@@ -29,7 +29,6 @@ READY_FILE = "ready"
 _AFTER_TOOL_NAME = '"tool_0">\n'
 
 Json = dict[str, Any]
-Event = TypeVar("Event")
 
 
 class Token(NamedTuple):
@@ -51,7 +50,7 @@ class TokenizedScript:
         return sum(map(len, self.events))
 
     @cached_property
-    def after_tool_name(self) -> "TokenizedScript":
+    def after_tool_name(self) -> TokenizedScript:
         """What is left to write when the proxy continues a strict call under its grammar."""
         written = ""
         events = []
@@ -76,7 +75,7 @@ class Engine:
         self.model.with_name(READY_FILE).touch()
 
 
-async def _paced(events: Iterable[Event], interval: float) -> AsyncIterator[Event]:
+async def _paced[Event](events: Iterable[Event], interval: float) -> AsyncIterator[Event]:
     """All streams get their events in the same steps. One that has fallen behind catches up."""
     due = time.monotonic() // interval * interval if interval else 0
     for event in events:

@@ -37,11 +37,11 @@ class Conversation:
     messages: list[Json]
     functions: list[Json] = field(default_factory=lambda: [_bare_function({})])
 
-    def earlier(self, turns: int) -> "Conversation":
+    def earlier(self, turns: int) -> Conversation:
         """As it stood that many turns ago."""
         return replace(self, messages=self.messages[: len(self.messages) - 2 * turns])
 
-    def with_strict_tools(self) -> "Conversation":
+    def with_strict_tools(self) -> Conversation:
         strict = [
             function | {"strict": True, "parameters": function["parameters"] | {"additionalProperties": False}}
             for function in self.functions

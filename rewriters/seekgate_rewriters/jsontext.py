@@ -2,14 +2,12 @@
 
 import json
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy
 
 from seekgate_rewriters.errors import BadRequestError, TooLargeError
-
-T = TypeVar("T")
 
 MAX_DEPTH = 200
 # Decoding holds the interpreter's lock, so the number of values bounds how long one request can pause the others.
@@ -41,7 +39,7 @@ def read_object(text: str) -> dict[str, Any] | None:
         value = _loads(text)
         if isinstance(value, str):
             value = _loads(value)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return value if isinstance(value, dict) and not _is_too_deep(value, text) else None
 
@@ -49,12 +47,12 @@ def read_object(text: str) -> dict[str, Any] | None:
 def is_json(text: str) -> bool:
     try:
         msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return False
     return True
 
 
-def read_body(decoder: msgspec.json.Decoder[T], body: bytes) -> T:
+def read_body[T](decoder: msgspec.json.Decoder[T], body: bytes) -> T:
     """Decodes a whole request. Its `Raw` parts are left for `read_part`."""
     if len(body) > MAX_VALUES and _count_values(body) > MAX_VALUES:
         raise TooLargeError(f"the request holds more than {MAX_VALUES} commas and opening brackets")
@@ -68,18 +66,18 @@ def read_body(decoder: msgspec.json.Decoder[T], body: bytes) -> T:
         raise BadRequestError(f"the request is not valid JSON: {error}") from None
 
 
-def read_part(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
+def read_part[T](decoder: msgspec.json.Decoder[T], data: bytes) -> T:
     """Decodes a part of a body that `read_body` has accepted."""
     if len(data) > MAX_VALUES_IN_PART and _has_too_many_values(data):
         raise TooLargeError(f"this part of the request holds more than {MAX_VALUES_IN_PART} JSON values")
     try:
         return _decode(decoder, data)
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError, UnicodeError:
         # `read_body` has checked everything else.
         raise BadRequestError("the text is not valid UTF-8") from None
 
 
-def read_field(decoder: msgspec.json.Decoder[T], data: msgspec.Raw, field: str) -> T:
+def read_field[T](decoder: msgspec.json.Decoder[T], data: msgspec.Raw, field: str) -> T:
     """As `read_part`, with errors that name `field`."""
     try:
         return read_part(decoder, bytes(data))
@@ -112,7 +110,7 @@ def _has_too_many_values(data: bytes) -> bool:
     return _count_values(b"".join(outside_strings)) > MAX_VALUES_IN_PART
 
 
-def _decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
+def _decode[T](decoder: msgspec.json.Decoder[T], data: bytes) -> T:
     try:
         return decoder.decode(data)
     except msgspec.ValidationError as error:
@@ -132,7 +130,7 @@ def convert(value: Any, shape: Any, field: str) -> Any:
 def _loads(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError, UnicodeError:
         # The checkpoints' encoders also take NaN, infinities and half a surrogate pair.
         return json.loads(_mend_surrogates(text))
 

@@ -265,7 +265,7 @@ class ScriptedEngine:
             if self.fault and (response := await self.fault(request)) is not None:
                 return response
             return await self._answer(request, seen, is_probe=False)
-        except (asyncio.CancelledError, ConnectionError):
+        except asyncio.CancelledError, ConnectionError:
             seen.aborted = True
             self.aborted.set()
             raise asyncio.CancelledError from None

@@ -46,7 +46,7 @@ class AnswerReader:
             except FailureEventError as event:
                 self._fail(self.failure(200, msgspec.json.encode(event.details) if event.details else payload))
                 break
-            except (ValueError, msgspec.DecodeError, RecursionError):
+            except ValueError, msgspec.DecodeError, RecursionError:
                 self._read_last_line(payload)
                 break
             if reason := self._decoder.finish_reason:

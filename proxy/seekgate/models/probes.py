@@ -69,7 +69,7 @@ async def probe_route(engine: Completions, route: EngineRoute, prompt: Prompt, t
     try:
         async with asyncio.timeout(timeout):
             sample = await engine.sample(EngineRequest(prompt, max_tokens=1), route)
-    except (TimeoutError, EngineTimeoutError):
+    except TimeoutError, EngineTimeoutError:
         # The route has queued the probe. If it refuses a request after all, that request falls back by itself.
         return RouteVerdict(is_final=False)
     except UnavailableError:

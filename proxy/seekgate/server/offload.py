@@ -4,9 +4,6 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # Tokenizing even degenerate text of this size takes only milliseconds.
 _INLINE_BYTES = 32 << 10
@@ -39,7 +36,7 @@ class _Worker:
     def memory(self) -> int:
         return _THREAD_BYTES if self._executor else 0
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run[T](self, work: Callable[[], T]) -> T:
         if self._executor is None:
             self._executor = ThreadPoolExecutor(1, self._name)
         self._jobs += 1
@@ -60,7 +57,7 @@ _ordinary = _Worker("render")
 _huge = _Worker("render-huge")
 
 
-async def run_sized(size: int, work: Callable[[], T]) -> T:
+async def run_sized[T](size: int, work: Callable[[], T]) -> T:
     """`size` is the bytes that `work` will tokenize, or a `reading_size`."""
     if size <= _INLINE_BYTES:
         return work()

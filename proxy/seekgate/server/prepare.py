@@ -29,7 +29,7 @@ class RoutedRequest(msgspec.Struct):
     planning_size: int
     """For `run_sized`: the work of laying out its prompt."""
 
-    def with_image_limit(self, limit: int) -> "RoutedRequest":
+    def with_image_limit(self, limit: int) -> RoutedRequest:
         """The newest images are kept, and the others become placeholders."""
         vision = self.model.profile.vision
         profile = replace(self.model.profile, vision=replace(vision, max_images=limit) if vision and limit else None)

@@ -60,7 +60,7 @@ class WholeUsageReader(UsageReader):
         try:
             value, _ = json.JSONDecoder().raw_decode(after_key.decode().lstrip())
             return msgspec.convert(value, EngineUsage)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
 
 
@@ -97,7 +97,7 @@ class StreamUsageReader(UsageReader):
         """Whether the line goes to the client."""
         try:
             event = _decode_event(line.removeprefix(b"data:"))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return True
         for choice in event.choices:
             self.output += (choice.text or "").encode()

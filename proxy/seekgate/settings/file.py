@@ -41,7 +41,7 @@ def read_file(file: Path) -> dict[str, Any]:
         raise SetupError(f"{file}, {_describe(error)}") from None
     except yaml.YAMLError as error:
         raise SetupError(f"{file} is not UTF-8 text: {str(error).splitlines()[0]}") from None
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise SetupError(f"{file}: a value does not fit its !! tag") from None
     except OSError as error:
         raise SetupError(f"cannot read {file}: {error.strerror}") from None

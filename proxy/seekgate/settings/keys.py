@@ -36,7 +36,7 @@ def read_keys(file: Path | None, setting: str) -> list[SecretStr]:
         return []
     try:
         content = file.read_text("utf-8-sig")
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise ValueError(f"{setting}: {file} must be a readable ASCII or UTF-8 file with one key a line") from None
     # A file of comments is no error, or commenting out the last key would not revoke it.
     if not content.strip():

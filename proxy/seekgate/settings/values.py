@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr
 from yarl import URL
@@ -10,8 +10,6 @@ from yarl import URL
 from seekgate.settings.keys import check_key
 from seekgate.settings.validation import choose
 from seekgate_rewriters.types.conversation import Effort
-
-T = TypeVar("T")
 
 ANY_ORIGIN = "*"
 
@@ -70,7 +68,7 @@ def _split(value: Any) -> Any:
     return [item.strip() for item in value.split(",")]
 
 
-Listed = Annotated[list[T], BeforeValidator(_split)]
+type Listed[T] = Annotated[list[T], BeforeValidator(_split)]
 Key = Annotated[SecretStr, AfterValidator(check_key)]
 Name = Annotated[str, Field(min_length=1)]
 # `Path.expanduser` would raise for an unknown user, where this leaves a path that is reported as missing.

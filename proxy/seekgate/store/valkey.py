@@ -40,7 +40,7 @@ class ValkeyStore:
             pool = BlockingConnectionPool.from_url(url, max_connections=_MAX_CONNECTIONS, timeout=None)
             # This opens no socket. It tries the URL's options, which would otherwise fail with the first request.
             pool.make_connection()  # type: ignore[no-untyped-call]
-        except (TypeError, ValueError, ValkeyError):
+        except TypeError, ValueError, ValkeyError:
             raise SetupError("store: the URL has a port or an option that the valkey library does not take") from None
         self._client = Valkey.from_pool(pool)
         self._renew = self._client.register_script(_RENEW)
@@ -114,7 +114,7 @@ class ValkeyStore:
             await asyncio.wait_for(self._client.ping(), TIMEOUT_SECONDS)
         except TimeoutError:
             return True
-        except (ValkeyError, OSError):
+        except ValkeyError, OSError:
             # A quick failure holds up no request.
             pass
         return False

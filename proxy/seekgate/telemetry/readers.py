@@ -57,7 +57,7 @@ class Telemetry:
             self._spans.close()
 
 
-def _start_spans() -> "Spans | None":
+def _start_spans() -> Spans | None:
     """Spans are on when OpenTelemetry's standard variables ask for them."""
     endpoint = _otlp_variable("ENDPOINT")
     exporters = os.environ.get("OTEL_TRACES_EXPORTER") or ("otlp" if endpoint else "none")

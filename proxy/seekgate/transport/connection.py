@@ -33,7 +33,7 @@ class ResponseHandler:
     """The first connection closed without an answer, so the request went out again."""
     acks_may_wait = False
     """More small writes will follow, from a sender that does not hold one back until the last is acknowledged."""
-    connection: "Connection | None" = None
+    connection: Connection | None = None
 
     def __init__(self, timeout: float) -> None:
         self.seconds_left = timeout
@@ -126,7 +126,7 @@ class Connection(asyncio.Protocol):
                 self._body.clear()
                 if self.handler is not None:
                     self.handler.receive(body)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+        except httptools.HttpParserError, httptools.HttpParserUpgrade:
             self.hang_up(EngineError("the engine's answer is not valid HTTP"))
         except Exception as error:  # belongs to whoever awaits the handler
             self.hang_up(error)

@@ -44,7 +44,7 @@ class RequestBody:
         self._is_uploading = True
         try:
             body = await self._receive(length)
-        except (web.RequestPayloadError, HttpProcessingError):
+        except web.RequestPayloadError, HttpProcessingError:
             raise BadRequestError("the body does not match its Content-Encoding or Transfer-Encoding") from None
         finally:
             self._is_uploading = False

@@ -70,7 +70,7 @@ class _JsonValues:
         members = separate(properties, ", ")
         if members is None:
             return f'"{{" ({_one_of(pairs)} (", " {_one_of(pairs)})*)? "}}"'
-        return " ".join(['"{"', *map(_placed, members, pairs), '"}"'])
+        return " ".join(['"{"', *map(_placed, members, pairs, strict=True), '"}"'])
 
 
 def _argument(member: Member, values: _JsonValues, markup: TaggedArguments) -> str:

@@ -56,7 +56,7 @@ class SchemaReader:
             for part in unquote(reference).split("/")[1:]:
                 key = part.replace("~1", "/").replace("~0", "~")
                 node = node[int(key)] if isinstance(node, list) else node[key]
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise NoGrammarError from None
         self._work_left -= len(msgspec.json.encode(node))
         return node

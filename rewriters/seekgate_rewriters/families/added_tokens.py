@@ -3,15 +3,12 @@
 import codecs
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from seekgate_rewriters.errors import SetupError
 from seekgate_rewriters.families.dialects import DIALECTS
 from seekgate_rewriters.types.marker import ControlVocabulary
-
-T = TypeVar("T")
 
 
 class AddedToken(msgspec.Struct, frozen=True):
@@ -70,7 +67,7 @@ def find_control_tokens(added: Iterable[AddedToken], template: str | None = None
     )
 
 
-def _read(file: Path, shape: type[T]) -> T:
+def _read[T](file: Path, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(file.read_bytes().removeprefix(codecs.BOM_UTF8), type=shape)
     except (OSError, msgspec.DecodeError) as error:

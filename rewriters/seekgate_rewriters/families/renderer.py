@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeVarTuple
+from typing import Literal
 
 import msgspec
 
@@ -14,8 +14,6 @@ from seekgate_rewriters.types.conversation import Conversation, OutputSchema, To
 from seekgate_rewriters.types.marker import Marker
 from seekgate_rewriters.types.request import Request
 from seekgate_rewriters.types.rewrite import Rewrite
-
-Arguments = TypeVarTuple("Arguments")
 
 # Where a system message that follows other messages may stand:
 # "top": it joins the first. "anywhere": it stays. "after_assistant": it stays there, and is otherwise user text.
@@ -36,7 +34,7 @@ class RenderUnit(msgspec.Struct, frozen=True, gc=False, array_like=True):
         return self.function(*self.arguments)
 
 
-def unit(function: Callable[[*Arguments], list[str]], *arguments: *Arguments) -> RenderUnit:
+def unit[*Arguments](function: Callable[[*Arguments], list[str]], *arguments: *Arguments) -> RenderUnit:
     """The pieces must depend on nothing but the function and its arguments, which must be hashable."""
     return RenderUnit(function, arguments)
 

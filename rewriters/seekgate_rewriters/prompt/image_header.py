@@ -61,6 +61,6 @@ def read_header(data: bytes) -> ImageHeader | None:
                 # To Pillow, a phone's photograph with a second picture in it is a format of its own.
                 kind = "jpeg" if image.format == "MPO" else str(image.format).lower()
                 return ImageHeader(media_type=f"image/{kind}", width=image.width, height=image.height)
-        except (OSError, ValueError, Image.DecompressionBombError):
+        except OSError, ValueError, Image.DecompressionBombError:
             continue
     return None

@@ -55,7 +55,7 @@ class Tokenizer:
         # The library builds its tables at first use, which should not be a user's request.
         self.encode(["warm up"])
 
-    def encode(self, pieces: Iterable[str]) -> "array[int]":
+    def encode(self, pieces: Iterable[str]) -> array[int]:
         return array("I", self.encode_packed([pieces])[0])
 
     def encode_packed(self, groups: Iterable[Iterable[str]]) -> list[bytes]:
@@ -78,7 +78,7 @@ class Tokenizer:
             encoded_groups.append(b"".join(runs))
         return encoded_groups
 
-    def encode_output(self, output: str) -> "array[int]":
+    def encode_output(self, output: str) -> array[int]:
         """The tokens in which a model would write `output`. Here a spelled marker is its token."""
         packed, _ = self._library.encode_batch_flat([output])
         return array("I", packed)

@@ -27,7 +27,7 @@ class Logprob(msgspec.Struct, frozen=True, gc=False):
 
     token: str
     logprob: float
-    alternatives: "tuple[Logprob, ...]" = ()
+    alternatives: tuple[Logprob, ...] = ()
     utf8: bytes | None = None
     """The token's bytes, where they are only part of a character."""
 

@@ -14,7 +14,7 @@ class _Entry(msgspec.Struct, gc=False, omit_defaults=True):
     token: str
     logprob: float
     bytes: list[int]
-    top_logprobs: "list[_Entry] | None" = None
+    top_logprobs: list[_Entry] | None = None
 
 
 _encode = msgspec.json.Encoder().encode

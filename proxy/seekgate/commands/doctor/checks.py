@@ -159,7 +159,7 @@ async def _check_call_grammar(loaded: LoadedModel) -> Finding:
     unheld = Finding("note", "checked by seekgate, but not held to their schema", engine.kind.constraint_fix)
     try:
         sample = await engine.sample(EngineRequest(engine.greeting, 16, constraint=_ONE_WORD_GRAMMAR))
-    except (BadRequestError, EngineError):
+    except BadRequestError, EngineError:
         return unheld
     return Finding("ok", "held to their schema") if sample.text.startswith("enforced") else unheld
 

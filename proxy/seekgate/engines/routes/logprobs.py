@@ -31,7 +31,7 @@ class _Entry(msgspec.Struct, gc=False):
     token: str
     logprob: float | None = None
     utf8: list[int] | None = msgspec.field(default=None, name="bytes")
-    top_logprobs: "list[_Entry]" = []
+    top_logprobs: list[_Entry] = []
 
     def read(self, alternatives: int) -> Logprob:
         others = likeliest([other.read(0) for other in self.top_logprobs], alternatives)

@@ -62,7 +62,7 @@ class _Entry(msgspec.Struct, gc=False):
     token_id: TokenId | None = None
     token: str = ""
     logprob: float | None = None
-    top_logprobs: "list[_Entry]" = []
+    top_logprobs: list[_Entry] = []
 
     @property
     def id(self) -> int:

@@ -14,7 +14,7 @@ class Source(msgspec.Struct):
     type: str = ""
     media_type: str = ""
     data: str = ""
-    content: "str | list[Block] | None" = None
+    content: str | list[Block] | None = None
 
 
 class MessagesTool(msgspec.Struct):

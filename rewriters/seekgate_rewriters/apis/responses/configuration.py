@@ -96,7 +96,7 @@ class Configuration:
     tools: tuple[Tool, ...]
     messages: list[Message]
 
-    def updated(self, updates: Sequence[ConfigurationUpdate]) -> "Configuration":
+    def updated(self, updates: Sequence[ConfigurationUpdate]) -> Configuration:
         """Each setting comes from the last update that names it."""
         switches = _ToolSwitches(updates)
         return Configuration(

@@ -18,7 +18,7 @@ class ChosenTool(msgspec.Struct):
     name: str = SEARCH_TOOL
     namespace: str | None = None
     mode: Literal["auto", "required"] = "auto"
-    tools: "list[ChosenTool]" = []
+    tools: list[ChosenTool] = []
 
 
 AnyToolChoice = Literal["none", "auto", "required"] | ChosenTool | None

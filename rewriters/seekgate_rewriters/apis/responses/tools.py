@@ -35,7 +35,7 @@ class ResponsesTool(msgspec.Struct):
     execution: str | None = None
     defer_loading: bool | None = None
     strict: bool | None = None
-    tools: "list[ResponsesTool] | None" = None
+    tools: list[ResponsesTool] | None = None
 
     @property
     def is_hosted(self) -> bool:

@@ -1,7 +1,7 @@
 """Validates and converts only those parts of a request that have not been seen before."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -10,8 +10,6 @@ from xxhash import xxh3_64_intdigest
 from seekgate_rewriters import jsontext
 from seekgate_rewriters.cache import Cache
 from seekgate_rewriters.errors import BadRequestError
-
-T = TypeVar("T")
 
 
 class _ReadPart(msgspec.Struct, gc=False):
@@ -25,7 +23,7 @@ class CachedPartReader(msgspec.Struct, gc=False):
     cache: Cache
     salt: str | None
 
-    def each(
+    def each[T](
         self,
         field: str,
         parts: Sequence[Raw],
@@ -50,11 +48,11 @@ class CachedPartReader(msgspec.Struct, gc=False):
             values.append(value)
         return values
 
-    def one(self, field: str, part: Raw, read: Callable[[bytes], T]) -> T:
+    def one[T](self, field: str, part: Raw, read: Callable[[bytes], T]) -> T:
         return self.each(field, [part], read)[0]
 
 
-def _read_part(read: Callable[[bytes], T], data: bytes, field: str, index: int) -> T:
+def _read_part[T](read: Callable[[bytes], T], data: bytes, field: str, index: int) -> T:
     """An error names the field from the top of the request."""
     try:
         return read(data)

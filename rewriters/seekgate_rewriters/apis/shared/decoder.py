@@ -1,7 +1,7 @@
 """Decodes a request's body, and refuses the fields that cannot be honoured."""
 
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -29,10 +29,8 @@ _REFUSED = {
 
 _ANY = msgspec.json.Decoder()
 
-Body = TypeVar("Body", bound=CommonFields)
 
-
-class RequestDecoder(Generic[Body]):
+class RequestDecoder[Body: CommonFields]:
     """Decodes one API's bodies. `refused` holds the fields that cannot be honoured, each with its reason."""
 
     def __init__(self, shape: type[Body], refused: dict[str, str]) -> None:

@@ -50,7 +50,7 @@ class ContentPart(File):
     refusal: str | None = None
     file: File | None = None
     image_url: str | ImageUrl | None = None
-    thinking: "str | list[ContentPart | str] | None" = None
+    thinking: str | list[ContentPart | str] | None = None
 
 
 Parts = str | list[ContentPart | str] | None
