@@ -5,12 +5,12 @@ import asyncio
 import aiohttp
 import pytest
 
-from tests.charts.hub import hub
 from tests.charts.kubelet import Kubelet, passes, port_number, publish, seekgate_container, terminate
 from tests.charts.tools import EVERYTHING, GATEWAY, only, pod_template, read_yaml, render
 from tests.support.checkpoints import checkpoint
 from tests.support.containers import REPOSITORY
 from tests.support.engines import ScriptedEngine
+from tests.support.hub import hub
 from tests.support.proxy import Metrics, eventually
 
 pytestmark = pytest.mark.kubernetes

@@ -10,6 +10,8 @@ from seekgate.models.loading import load_checkpoint
 from seekgate.settings.sources import load_model_settings
 from seekgate_rewriters import PROFILES
 from seekgate_rewriters.errors import SetupError
+from tests.support.hub import hub
+from tests.support.proxy import run_seekgate
 
 
 def make_checkpoint(folder, **sampling):
@@ -81,3 +83,16 @@ def test_an_offline_cache_with_the_tokenizer_is_enough(offline_hub, revision, te
 def test_a_revision_that_is_not_there_is_named(offline_hub):
     with pytest.raises(SetupError, match="its revision newer"):
         load("team/model", profile="v4-0731", revision="newer")
+
+
+async def test_a_mirror_that_is_given_years_to_answer_gives_the_checkpoint(tmp_path):
+    make_checkpoint(tmp_path / "model")
+    async with hub("team/model", tmp_path / "model") as url:
+        mirror = {"HF_ENDPOINT": url, "HF_HUB_ETAG_TIMEOUT": "1500000000", "HF_HUB_OFFLINE": "0"}
+        code, output = await run_seekgate(
+            *("render", "--profile", "v4-0731", "--tokenizer", "team/model", "-"),
+            env=mirror | {"HF_HUB_CACHE": str(tmp_path / "cache")},
+            stdin=b'{"messages": [{"role": "user", "content": "From Basel?"}]}',
+        )
+    assert code == 0, output
+    assert "From Basel?" in output
