@@ -80,6 +80,17 @@ _SEED_FIELDS = [(key, parent[key]) for parent, key in _SEED_PLACES if isinstance
 _SEED_FIELDS += [("continue_final_message", True), ("namespace", "fs"), ("thinking_token_budget", 0)]
 
 
+def nested_at_each_place(request, depth):
+    """JSON for the request, once for each of its values, with that value replaced by nested objects."""
+    request = json.loads(json.dumps(request))
+    nest = '{"a":' * depth + "1" + "}" * depth
+    for parent, key in list(_places(request)):
+        value = parent[key]
+        parent[key] = "the nest"
+        yield json.dumps(request).replace('"the nest"', nest).encode()
+        parent[key] = value
+
+
 def mutate_structure(request, random):
     """JSON for a copy of the request with a few changes. Most keep the types, so as to get past validation."""
     request = json.loads(json.dumps(request))
@@ -107,7 +118,7 @@ def mutate_structure(request, random):
                 parent[random.choice(_ODD_STRINGS)] = parent.pop(key)
             case 6:
                 # Spliced in as text, since the encoder here has a depth limit of its own.
-                depth = random.choice([5, 190, 199, 201, 480, 990, 5000])
+                depth = random.choice([5, 190, 199, 201, 480, 990, 5000, 25_000, 70_000])
                 opening, closing = random.choice([("[", "]"), ('{"a":', "}")])
                 parent[key] = f"nest-{len(nests)}"
                 nests.append(f"{opening * depth}1{closing * depth}")

@@ -49,7 +49,7 @@ async def test_a_small_body_that_expands_hugely_is_not_held_in_memory(with_low_l
     assert records.resident_mib(proxy) < before + 128
 
 
-@pytest.mark.parametrize(("depth", "status"), [(150, 200), (250, 400), (100_000, 400)])
+@pytest.mark.parametrize(("depth", "status"), [(150, 200), (250, 400), (5000, 400), (70_000, 400)])
 async def test_nesting_is_limited(with_defaults, api, depth, status):
     proxy, _ = with_defaults
     tool = {"name": "f", "parameters": "SCHEMA", "input_schema": "SCHEMA"}
