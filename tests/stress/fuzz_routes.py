@@ -122,7 +122,9 @@ class Fuzzer:
             with contextlib.suppress(TimeoutError):
                 answer = await asyncio.wait_for(reader.read(1 << 16), 0.1)
             if not writer.is_closing():
-                writer.write_eof()
+                # The proxy may have refused the head and reset the connection already.
+                with contextlib.suppress(OSError):
+                    writer.write_eof()
             answer += await reader.read()
         assert not re.search(rb"HTTP/1\.\d 500 ", answer), (head[:200], answer[:100])
         return "raw"
